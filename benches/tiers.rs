@@ -7,12 +7,18 @@
     reason = "a benchmark fails by panicking, and prints its figures"
 )]
 
+#[path = "../crates/sandbox/src/linux/microvm/options.rs"]
+mod options;
+
 use std::fs;
 use std::path::Path;
 use std::process::{Command, Stdio};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
+
+/// Before each start, so that what the last one left to clear up falls on neither.
+const PAUSE: Duration = Duration::from_millis(100);
 
 struct Bench<'a> {
     home: &'a Path,
@@ -27,6 +33,7 @@ impl Bench<'_> {
         command.args(words).env_clear().env("HOME", self.home).current_dir(self.home.join("project"));
         command.env("PATH", format!("{}/usr/bin:/usr/bin:/usr/sbin:/bin", self.tools)).stdin(Stdio::null());
         command.env("CONTAINERS_STORAGE_CONF", self.home.join("storage.conf"));
+        std::thread::sleep(PAUSE);
         let start = Instant::now();
         let output = command.output().unwrap();
         assert!(output.status.success(), "{line}: {}", String::from_utf8_lossy(&output.stderr));
@@ -79,14 +86,16 @@ fn main() {
         && truncate -s %4096 ../initrd";
     fs::write(folder.path().join("pack"), script).unwrap();
     bench.time(&format!("bash {home}/pack {home}"));
+    let processor = fs::read_to_string("/proc/cpuinfo").unwrap();
+    let megahertz = processor.lines().find(|line| line.contains("MHz")).unwrap().rsplit(' ').next().unwrap();
     let qemu = format!(
-        "exec qemu-system-x86_64 -nodefaults -no-reboot -display none -machine microvm,pit=on,pic=off,rtc=on -accel tcg \
-         -cpu max,erms=off,fsrm=off -smp 1 -m 2560M -kernel {tools}/prepared/kernel -initrd {home}/initrd -serial file:{home}/console \
-         -append \"console=ttyS0 quiet panic=-1 reboot=t no_timer_check cryptomgr.notests random.trust_cpu=on rdinit=/bin/true \
-         tsc_early_khz=$(awk '/MHz/ {{ printf \"%d\", $4 * 1000; exit }}' /proc/cpuinfo)\""
+        "exec qemu-system-x86_64 {} -kernel {tools}/prepared/kernel -initrd {home}/initrd -serial file:{home}/console \
+         -append '{} rdinit=/bin/true'",
+        options::machine(false, 1, 2560),
+        options::kernel(Some((megahertz.parse::<f64>().unwrap() * 1000.0) as u128))
     );
     fs::write(folder.path().join("boot"), qemu).unwrap();
-    bench.compare("QEMU, emulated", 7, "isolation = 'microvm'\nemulate = true", &format!("sh {home}/boot"));
+    bench.compare("QEMU, emulated", 21, "isolation = 'microvm'\nemulate = true", &format!("sh {home}/boot"));
     let console = fs::read_to_string(folder.path().join("console")).unwrap();
     assert!(console.contains("exitcode=0x00000000"), "the bare guest did not run `true`: {console}");
 }

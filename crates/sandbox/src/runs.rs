@@ -7,12 +7,14 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 /// Holds the command that removes the folder's container.
-const REMOVAL: &str = "removal.json";
+pub(crate) const REMOVAL: &str = "removal.json";
 
 #[cfg(target_os = "linux")]
 pub(crate) struct Scratch {
     pub(crate) folder: PathBuf,
-    _lock: File,
+    pub(crate) lock: File,
+    /// The helper shares the lock, and removes the folder when it is through.
+    pub(crate) is_left_to_helper: bool,
 }
 
 #[cfg(target_os = "linux")]
@@ -28,7 +30,8 @@ impl Scratch {
             .permissions(PermissionsExt::from_mode(0o700))
             .tempdir_in(runs)?
             .keep();
-        let scratch = Self { _lock: File::open(&folder).and_then(|lock| lock.lock().map(|()| lock))?, folder };
+        let lock = File::open(&folder).and_then(|lock| lock.lock().map(|()| lock))?;
+        let scratch = Self { folder, lock, is_left_to_helper: false };
         fs::write(scratch.folder.join(REMOVAL), serde_json::to_vec(&(program, removal(&scratch.folder)))?)?;
         Ok(scratch)
     }
@@ -37,7 +40,9 @@ impl Scratch {
 #[cfg(target_os = "linux")]
 impl Drop for Scratch {
     fn drop(&mut self) {
-        let _ = remove_tree(&self.folder);
+        if !self.is_left_to_helper {
+            let _ = remove_tree(&self.folder);
+        }
     }
 }
 

@@ -118,6 +118,18 @@ fn no_child_outlives_the_run_or_a_killed_grantwall() {
 }
 
 #[test]
+fn a_real_time_signal_is_a_status_like_any_other() {
+    let desk = Desk::new();
+    for tier in [Tier::tested().name(), "process"] {
+        let (flags, mark) = (["--isolation", tier], format!("{}/{tier}", desk.root.display()));
+        let orphan = "(sh -c 'sleep 0.1; kill -40 $$' &); sleep 0.5";
+        let daemon = format!("setsid bash -c 'exec -a {mark} sleep 600' > /dev/null 2>&1 &");
+        desk.unreviewed(&flags, &format!("{daemon} {orphan}; kill -41 $$")).exits(128 + 41);
+        assert!(!is_running(&mark), "{tier}");
+    }
+}
+
+#[test]
 fn doctor_prints_what_a_probe_reaches_in_each_tier() {
     let (desk, tier) = (Desk::unprivileged(), Tier::tested());
     let ran = desk.run(&["doctor"]);

@@ -74,6 +74,20 @@ fn a_time_out_ctrl_c_or_a_kill_leaves_nothing_that_the_next_command_does_not_cle
 
 #[test]
 #[ignore = "needs an engine or QEMU: tests/tiers/run"]
+fn a_run_that_ends_stops_its_writers_and_leaves_nothing_for_the_next_command() {
+    for desk in Desk::of_each_user() {
+        let writer = "(while :; do echo 1 >> a; echo 1 >> b; done) > /dev/null 2>&1 &";
+        desk.unreviewed(&[], &format!("{writer} until [ -s b ]; do sleep 0.1; done")).exits(0);
+        assert!(desk.read("a").len().abs_diff(desk.read("b").len()) <= 2);
+        eventually("all is gone", || {
+            let folders = std::fs::read_dir(desk.path("~/.local/state/grantwall/containers")).into_iter().flatten();
+            (processes_of(&desk).is_empty() && folders.count() == 0).then_some(())
+        });
+    }
+}
+
+#[test]
+#[ignore = "needs an engine or QEMU: tests/tiers/run"]
 fn the_program_is_not_root_has_the_images_system_and_its_row_has_the_digest() {
     for desk in Desk::of_each_user() {
         let script = "id -u; id -un; hostname() { uname -n; }; hostname; command -v cc node; nproc; taskset -p 3 $$ > /dev/null 2>&1; nproc; exit 7";

@@ -5,6 +5,7 @@ use std::io::ErrorKind;
 use std::net::{TcpListener, UdpSocket};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
+use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, ExitCode};
 use std::{fs, io, thread};
 
@@ -12,7 +13,7 @@ use grantwall_core::plan::Isolation;
 use grantwall_core::policy::NetworkMode;
 use nix::sched::{CloneFlags, unshare};
 use nix::sys::signal::{Signal, kill, killpg};
-use nix::sys::wait::{WaitPidFlag, WaitStatus, wait, waitpid};
+use nix::sys::wait::{WaitPidFlag, waitpid};
 use nix::unistd::{ForkResult, Gid, Pid, Uid, getegid, geteuid};
 
 use super::mounts::{self, Staged};
@@ -34,8 +35,7 @@ impl<T, E: Display> Step<T> for Result<T, E> {
 const NO_NAMESPACES: &str = "This tier needs unprivileged user namespaces. On Ubuntu, give grantwall an AppArmor profile with \
     `userns`; in a container, allow them in its seccomp profile";
 
-pub(super) const NAMESPACES: CloneFlags =
-    CloneFlags::CLONE_NEWNS.union(CloneFlags::CLONE_NEWPID).union(CloneFlags::CLONE_NEWIPC);
+const NAMESPACES: CloneFlags = CloneFlags::CLONE_NEWNS.union(CloneFlags::CLONE_NEWPID).union(CloneFlags::CLONE_NEWIPC);
 
 pub fn helper() -> ExitCode {
     match std::env::args_os().nth(2).unwrap_or_default().to_str() {
@@ -47,7 +47,8 @@ pub fn helper() -> ExitCode {
     // In a session of its own, a terminal's signals reach it only through the control socket.
     let apart = nix::unistd::setsid().map_err(io::Error::from).and_then(|_| system::keep_descriptors_in());
     let Ok(control) = apart.and_then(|()| protocol::socket_on_input()) else { return ExitCode::from(2) };
-    let Ok((order, _)) = protocol::adopt(&control) else { return ExitCode::FAILURE };
+    // An order for runc comes with the lock on its scratch folder, which is held to the end.
+    let Ok((order, _lock)) = protocol::adopt(&control) else { return ExitCode::FAILURE };
     let mut namespaces = NAMESPACES;
     namespaces.set(CloneFlags::CLONE_NEWNET, order.plan.network != NetworkMode::Unrestricted);
     match order.plan.isolation {
@@ -77,7 +78,7 @@ pub(super) fn report(control: &UnixStream, ended: Result<Option<Report>, String>
 }
 
 /// Does `work` as the first process of the PID namespace that was `entered`.
-pub(super) fn in_first_process(
+fn in_first_process(
     control: UnixStream,
     entered: Result<(), String>,
     work: impl FnOnce(&UnixStream) -> Result<Report, String>,
@@ -117,6 +118,11 @@ pub(super) fn write_maps(process: &str, inside: (u32, u32), (user, group): (Uid,
 pub(super) fn jail(control: &UnixStream, order: Order, marks: Marks) -> Result<Report, String> {
     let staged = mounts::lay(&order, marks)?;
     mounts::enter()?;
+    supervise_to_the_last(control, order, staged)
+}
+
+/// Gives a report only once nothing is left that could write or print.
+pub(super) fn supervise_to_the_last(control: &UnixStream, order: Order, staged: Staged) -> Result<Report, String> {
     let report = supervise(control, order, staged)?;
     empty_namespace().and_then(|()| release_streams()).step("end what the program left running")?;
     Ok(report)
@@ -130,17 +136,16 @@ fn empty_namespace() -> io::Result<()> {
     }
     let _ = kill(Pid::from_raw(-1), Signal::SIGKILL);
     loop {
-        match waitpid(None, Some(WaitPidFlag::__WALL)) {
+        match system::reap(WaitPidFlag::__WALL) {
             Err(nix::Error::ECHILD) => return Ok(()),
-            // The wrapper has no name for a real-time signal, and has reaped its victim all the same.
-            Ok(_) | Err(nix::Error::EINTR | nix::Error::EINVAL) => {}
+            Ok(_) | Err(nix::Error::EINTR) => {}
             Err(error) => return Err(error.into()),
         }
     }
 }
 
 /// Whoever reads the program's output sees its end without waiting for the helper's.
-fn release_streams() -> io::Result<()> {
+pub(super) fn release_streams() -> io::Result<()> {
     protocol::set_streams([&io::pipe()?.0; 3])
 }
 
@@ -183,10 +188,11 @@ pub(super) fn supervise(
     };
     thread::Builder::new().spawn(relay).step("listen for signals")?;
     loop {
-        match wait() {
-            Ok(WaitStatus::Exited(pid, status)) if pid == program => return Ok(Report::Exited(status as u8)),
-            Ok(WaitStatus::Signaled(pid, signal, _)) if pid == program => {
-                return Ok(Report::Exited(128 + signal as u8));
+        match system::reap(WaitPidFlag::empty()) {
+            // A program that has this process trace it is also reported when it stops.
+            Ok((pid, status)) if pid == program && status.stopped_signal().is_none() => {
+                let status = status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or_default());
+                return Ok(Report::Exited(status as u8));
             }
             Ok(_) | Err(nix::Error::EINTR) => {}
             Err(error) => return Err(error).step("wait for the program"),
@@ -218,7 +224,7 @@ fn end_descendants() {
         let pids = fs::read_dir("/proc")?.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
         Ok(pids.filter(is_child).map(Pid::from_raw).collect())
     };
-    while waitpid(None, Some(WaitPidFlag::WNOHANG)).is_ok() {
+    while system::reap(WaitPidFlag::WNOHANG).is_ok() {
         let Ok(children) = children() else { return };
         for child in children {
             let _ = kill(child, Signal::SIGKILL).and_then(|()| waitpid(child, None));

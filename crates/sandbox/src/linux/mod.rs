@@ -23,7 +23,7 @@ use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use grantwall_core::decide::Cleared;
-use grantwall_core::plan::{Isolation, Plan, Runtime, Starter};
+use grantwall_core::plan::{Engine, Isolation, Plan, Runtime, Starter};
 use grantwall_credentials::Scrubber;
 pub use helper::helper;
 pub use launch::start_helper_early;
@@ -49,7 +49,9 @@ pub struct Sandbox {
     time: Duration,
     output_bytes: u64,
     isolation: Isolation,
-    _scratch: Option<Scratch>,
+    /// Its helper reports an exit once nothing of the run can write, and then takes milliseconds to clear up.
+    reports_early: bool,
+    scratch: Option<Scratch>,
 }
 
 enum Event {
@@ -94,6 +96,10 @@ impl Sandbox {
             scratch = Some(Scratch::new(runs, program, |folder| container::removal(*engine, folder))?);
         }
         let folder = scratch.as_ref().map(|scratch| scratch.folder.clone());
+        let starter = plan.runtime.as_ref().map(|runtime| runtime.starter);
+        let is_runc = matches!(starter, Some(Starter::Container { engine: Engine::Runc, .. }));
+        let lock = scratch.as_ref().filter(|_| is_runc).map(|scratch| scratch.lock.try_clone()).transpose()?;
+        let theirs: Vec<OwnedFd> = theirs.into_iter().chain(lock.map(Into::into)).collect();
         let (helper, control) = launch::next_helper()?;
         let mut sandbox = Self {
             helper: Some(helper),
@@ -104,7 +110,8 @@ impl Sandbox {
             output_bytes: plan.limits.output_bytes.unwrap_or(u64::MAX),
             streams: None,
             isolation: plan.isolation,
-            _scratch: scratch,
+            reports_early: is_runc || matches!(plan.isolation, Isolation::Jail | Isolation::MicroVm),
+            scratch,
         };
         let has_name_server = provisions.name_server.is_some();
         protocol::send(
@@ -179,10 +186,9 @@ impl Sandbox {
             let _ = protocol::send(&self.control, &SIGTERM, &[]);
             deadline = Instant::now() + GRACE;
         };
-        // A jail reports an exit once it is empty. The kernel then takes milliseconds to clear its namespaces away.
-        if self.isolation == Isolation::Jail && matches!(report, Some(Report::Exited(_))) && launch::may_leave_helper()
-        {
+        if self.reports_early && matches!(report, Some(Report::Exited(_))) && launch::may_leave_helper() {
             self.helper.take().map(|mut helper| thread::spawn(move || helper.wait()));
+            self.scratch.iter_mut().for_each(|scratch| scratch.is_left_to_helper = true);
         }
         self.stop();
         listening.close();

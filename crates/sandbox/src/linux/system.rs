@@ -6,14 +6,15 @@ use std::io::{self, IoSliceMut};
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command};
+use std::process::{Child, Command, ExitStatus};
 use std::time::Instant;
 
 use nix::errno::Errno;
 use nix::sys::socket::{ControlMessageOwned, MsgFlags, recvmsg};
-use nix::unistd::ForkResult;
+use nix::sys::wait::WaitPidFlag;
+use nix::unistd::{ForkResult, Pid};
 
 const PAST_STREAMS: RawFd = 3;
 /// The kernel passes no more in one message.
@@ -56,6 +57,14 @@ pub(super) fn spawn_prepared(
 ) -> io::Result<Child> {
     // SAFETY: with one thread, the closure may allocate after the fork.
     unsafe { command.pre_exec(prepare) }.spawn()
+}
+
+/// Reaps any child. `nix` would reap one that a real-time signal killed, and then give an error in place of its status.
+pub(super) fn reap(flags: WaitPidFlag) -> nix::Result<(Pid, ExitStatus)> {
+    let mut status = 0;
+    // SAFETY: `status` outlives the call.
+    let child = Errno::result(unsafe { libc::waitpid(-1, &mut status, flags.bits()) })?;
+    Ok((Pid::from_raw(child), ExitStatus::from_raw(status)))
 }
 
 /// For the mount and all below it: no set-uid programs, no devices, and with `read_only` no writes.
@@ -156,9 +165,9 @@ pub(super) fn loaded_libraries() -> (Vec<PathBuf>, Option<PathBuf>) {
     (found.into_iter().map(|(_, path)| path).collect(), loader)
 }
 
-pub(super) fn load_module(module: &std::fs::File) -> io::Result<()> {
-    // SAFETY: the text of parameters ends in a NUL.
-    checked(unsafe { libc::syscall(libc::SYS_finit_module, module.as_raw_fd(), c"".as_ptr(), 0) })
+pub(super) fn load_module(module: &[u8]) -> io::Result<()> {
+    // SAFETY: the kernel copies that many bytes during the call, and the text of parameters ends in a NUL.
+    checked(unsafe { libc::syscall(libc::SYS_init_module, module.as_ptr(), module.len(), c"".as_ptr()) })
 }
 
 pub(super) fn set_clock(now: jiff::Timestamp) -> io::Result<()> {

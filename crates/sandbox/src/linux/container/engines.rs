@@ -9,6 +9,7 @@ use nix::sys::resource::{Resource, getrlimit};
 use serde_json::{Value, json};
 
 use super::layout::{Layout, Mount, ROOT};
+use super::{MEMORY, RUNC_STATE};
 
 /// The helper listens for the proxy on ports 53, 80 and 443, with no capability.
 const LOW_PORTS: (&str, &str) = ("net.ipv4.ip_unprivileged_port_start", "0");
@@ -45,7 +46,7 @@ fn name(folder: &Path) -> String {
 
 /// The arguments that end and remove the container of a scratch folder.
 pub(in crate::platform) fn removal(engine: Engine, folder: &Path) -> Vec<String> {
-    let state = format!("--root={}", folder.join("runc").display());
+    let state = format!("--root={}", folder.join(RUNC_STATE).display());
     let words: &[&str] = match engine {
         Engine::Podman => &["rm", "--force", "--time=0"],
         Engine::Docker => &["rm", "--force", "--volumes"],
@@ -64,7 +65,11 @@ impl Launch<'_> {
         let mut command = Command::new(&self.runtime.program);
         if engine == Engine::Runc {
             std::fs::write("config.json", self.configuration().to_string())?;
-            command.arg("--root").arg(self.folder.join("runc")).args(["run", "--no-new-keyring", &name(self.folder)]);
+            command.arg("--root").arg(self.folder.join(RUNC_STATE)).args([
+                "run",
+                "--no-new-keyring",
+                &name(self.folder),
+            ]);
         } else {
             command.args(self.arguments(engine));
         }
@@ -73,7 +78,7 @@ impl Launch<'_> {
 
     /// Processes, bytes and processors for the container as a whole. Each process has its own limits besides.
     fn shared_limits(&self) -> [Option<u64>; 3] {
-        let limits = self.plan.limits;
+        let limits = if self.has_cgroups { self.plan.limits } else { return [None; 3] };
         // Files in memory count against whoever wrote them.
         let in_files = limits.temp_bytes.unwrap_or(0).saturating_add(limits.staged_bytes.unwrap_or(0));
         let available = std::thread::available_parallelism().map_or(1, |count| count.get() as u64);
@@ -82,7 +87,6 @@ impl Launch<'_> {
             limits.memory_bytes.map(|most| most.saturating_add(in_files).saturating_add(OWN_BYTES)),
             limits.cpus.map(|most| u64::from(most.get()).min(available)),
         ]
-        .map(|limit| limit.filter(|_| self.has_cgroups))
     }
 
     fn arguments(&self, engine: Engine) -> Vec<String> {
@@ -125,7 +129,7 @@ impl Launch<'_> {
         // By digest, so that what runs is what the row records, whatever becomes of its name.
         words.extend(match self.runtime.image {
             Some(_) => vec![self.runtime.digest.to_string()],
-            None => vec!["--rootfs".to_owned(), self.folder.join(ROOT).to_string_lossy().into_owned()],
+            None => vec!["--rootfs".to_owned(), self.folder.join(MEMORY).join(ROOT).to_string_lossy().into_owned()],
         });
         words.extend(argv);
         words

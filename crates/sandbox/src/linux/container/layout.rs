@@ -1,4 +1,4 @@
-//! What a container mounts. Relative paths are in the run's scratch folder, which is the working folder.
+//! What a container mounts. Relative paths are in the helper's working folder.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -12,11 +12,13 @@ use super::copy::Copy;
 use super::{INSIDE, SOCKET, SOCKET_INSIDE};
 use crate::platform::confine::scratch_folders;
 use crate::platform::helper::Step;
+use crate::platform::mounts::expose;
 use crate::platform::overlay::{Marks, Overlay, STAGING_NEEDS, memory};
 use crate::platform::own_code::own_code;
 use crate::platform::protocol::Order;
 
 pub(super) const ROOT: &str = "root";
+const ENGINES_OWN: [&str; 3] = ["/proc", "/sys", "/dev"];
 
 pub(super) enum Mount {
     Memory { bytes: u64 },
@@ -87,6 +89,9 @@ impl Layout {
         if runtime.image.is_none() {
             layout.lay_root(runtime).step("mount the prepared root")?;
         }
+        if engine == Engine::Runc {
+            layout.bind_into_root()?;
+        }
         Ok(layout)
     }
 
@@ -96,14 +101,32 @@ impl Layout {
         Ok([File::open(view)?.into(), File::open(view)?.into()])
     }
 
+    fn is_outermost(&self, path: &Path) -> bool {
+        !path.ancestors().skip(1).any(|above| self.mounts.contains_key(above))
+    }
+
+    /// runc takes a root with the mounts in it, and would need several times as long to make them.
+    fn bind_into_root(&mut self) -> Result<(), String> {
+        let is_in_root =
+            |path: &&PathBuf| self.is_outermost(path) && !ENGINES_OWN.iter().any(|own| path.starts_with(own));
+        for path in self.mounts.keys().filter(is_in_root).cloned().collect::<Vec<_>>() {
+            if let (Some(Mount::Bind { source, is_writable }), Ok(inside)) =
+                (self.mounts.get(&path), path.strip_prefix("/"))
+            {
+                expose(source, &Path::new(ROOT).join(inside), !is_writable)
+                    .step(format_args!("mount {}", path.display()))?;
+                self.mounts.remove(&path);
+            }
+        }
+        Ok(())
+    }
+
     fn lay_root(&self, runtime: &Runtime) -> io::Result<()> {
-        let is_outermost = |path: &Path| !path.ancestors().skip(1).any(|above| self.mounts.contains_key(above));
         let points =
-            self.mounts.iter().filter(|(path, _)| is_outermost(path)).map(|(path, mount)| {
+            self.mounts.iter().filter(|(path, _)| self.is_outermost(path)).map(|(path, mount)| {
                 (path.as_path(), !matches!(mount, Mount::Bind { source, .. } if !source.is_dir()))
             });
-        memory("layer", None)?;
-        let own = ["/proc", "/sys", "/dev"].map(|folder| (Path::new(folder), true));
+        let own = ENGINES_OWN.map(|folder| (Path::new(folder), true));
         overlay("layer".to_owned()).mount_root(
             &runtime.prepared.join(crate::prepared::ROOT),
             Path::new(ROOT),

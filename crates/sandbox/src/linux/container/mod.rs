@@ -19,14 +19,16 @@ use std::thread;
 pub(super) use engines::removal;
 use grantwall_core::plan::{Engine, Runtime, Starter};
 use layout::Layout;
+use nix::mount::{MntFlags, umount2};
 use nix::sched::{CloneFlags, unshare};
 use nix::sys::socket::{self, getsockopt, sockopt::PeerCredentials};
 use nix::unistd::{getegid, geteuid};
 
 use super::helper::{self, Step};
 use super::protocol::{self, Order, Report};
-use super::{mounts, system};
+use super::{mounts, overlay, system};
 use crate::HELPER_ARGUMENT;
+use crate::runs::REMOVAL;
 
 /// The helper's roles: the container's first process, and the helper again inside rootless podman's namespaces.
 pub(super) const INSIDE: &str = "container";
@@ -34,6 +36,9 @@ pub(super) const UNSHARED: &str = "unshared";
 const SOCKET_INSIDE: &str = "/run/grantwall/control";
 const SOCKET: &str = "control";
 const LOG: &str = "log";
+/// In the scratch folder. What need not outlive a kill is in memory, since a disk takes milliseconds over a folder.
+const MEMORY: &str = "memory";
+const RUNC_STATE: &str = "runc";
 
 /// An engine needs these to find its own settings, images and daemon.
 pub(super) fn is_for_engine(variable: &str) -> bool {
@@ -71,10 +76,17 @@ pub(super) fn serve(control: &UnixStream, mut order: Order) -> Result<Option<Rep
         (_, true) => unshare(CloneFlags::CLONE_NEWNS).and_then(|()| mounts::make_private()).step("stage its mounts")?,
         (Engine::Runc, false) => helper::enter_as((0, 0), CloneFlags::CLONE_NEWNS)?,
     }
-    let layout = Layout::of(&order, &runtime, engine, &folder)?;
+    if engine == Engine::Runc {
+        thread::spawn(stay_in_own_cgroup);
+    }
+    let work = if engine == Engine::Docker { folder.clone() } else { folder.join(MEMORY) };
+    if engine != Engine::Docker {
+        overlay::memory(&work, None).and_then(|()| std::env::set_current_dir(&work)).step("make its scratch folder")?;
+    }
     let listener = UnixListener::bind(SOCKET).step("listen for the container")?;
     // The folder around it is closed to others, and under Docker root's run has another user.
     fs::set_permissions(SOCKET, fs::Permissions::from_mode(0o666)).step("listen for the container")?;
+    let layout = Layout::of(&order, &runtime, engine, &work)?;
     let launch =
         engines::Launch { plan: &order.plan, runtime: &runtime, layout: &layout, folder: &folder, has_cgroups };
     let mut command = launch.command(engine).step(format_args!("describe the container to {engine}"))?;
@@ -96,12 +108,36 @@ pub(super) fn serve(control: &UnixStream, mut order: Order) -> Result<Option<Rep
         }
         Err(_) => Ok(None),
     };
+    // The container is empty by now, so its changes can be reviewed while runc takes it down.
+    let is_reported = match (engine, &report) {
+        (Engine::Runc, Ok(Some(exited @ Report::Exited(_)))) => protocol::send(control, exited, &[]).is_ok(),
+        _ => false,
+    };
     let _ = ended.join();
+    if engine == Engine::Runc {
+        let _ = remove_scratch(&folder);
+    }
     let reduced = copies.iter().try_for_each(copy::Copy::reduce).step("compare the copy with what it was");
     report
         .step("speak to the container")?
         .ok_or_else(|| last_words(engine))
-        .and_then(|report| reduced.map(|()| Some(report)))
+        .and_then(|report| reduced.map(|()| (!is_reported).then_some(report)))
+}
+
+/// The first move between cgroups in a while waits some 10 ms for the kernel's `cgroup_threadgroup_rwsem`. After this
+/// one, which changes nothing, that wait passes while runc loads, and not when runc comes to move the container.
+fn stay_in_own_cgroup() -> Option<()> {
+    let groups = fs::read_to_string("/proc/self/cgroup").ok()?;
+    let own = groups.lines().find_map(|line| line.strip_prefix("0::"))?;
+    let open = |top: &str| File::options().write(true).open(format!("{top}{own}/cgroup.procs")).ok();
+    ["/sys/fs/cgroup/unified", "/sys/fs/cgroup"].into_iter().find_map(open)?.write_all(b"0").ok()
+}
+
+/// By name, and never as a tree: the stages are mounted in it. What fails here is left to the next command.
+fn remove_scratch(folder: &Path) -> io::Result<()> {
+    umount2(&folder.join(MEMORY), MntFlags::MNT_DETACH)?;
+    [RUNC_STATE, MEMORY].into_iter().try_for_each(|name| fs::remove_dir(folder.join(name)))?;
+    fs::remove_file(folder.join(REMOVAL)).and_then(|()| fs::remove_dir(folder))
 }
 
 /// Rootless podman sees only mounts that are made inside its own user namespace.
@@ -147,7 +183,7 @@ fn relay(
     order: &Order,
     (stages, mut descriptors): (Vec<std::path::PathBuf>, Vec<OwnedFd>),
 ) -> io::Result<Option<Report>> {
-    protocol::send(inside, order, &standard_streams()?)?;
+    protocol::send(inside, order, &standard_streams()?).and_then(|()| helper::release_streams())?;
     match protocol::receive(inside)? {
         Some((Report::Ready { .. }, sockets)) => descriptors.extend(sockets),
         other => return Ok(other.map(|(report, _)| report)),
@@ -178,7 +214,13 @@ pub(super) fn inside() -> ExitCode {
     match connect() {
         Ok((control, mut order)) => {
             let ready = furnish(&mut order).step("furnish the home folder");
-            let report = ready.and_then(|()| helper::supervise(&control, order, Default::default()));
+            // Podman and Docker can be set to put a first process of their own before this one.
+            let starter = order.plan.runtime.as_ref().map(|runtime| runtime.starter);
+            let supervise = match starter {
+                Some(Starter::Container { engine: Engine::Runc, .. }) => helper::supervise_to_the_last,
+                _ => helper::supervise,
+            };
+            let report = ready.and_then(|()| supervise(&control, order, Default::default()));
             helper::report(&control, report.map(Some))
         }
         Err(why) => writeln!(io::stderr(), "{why}").map_or(ExitCode::FAILURE, |()| ExitCode::FAILURE),

@@ -15,12 +15,12 @@ use std::time::Duration;
 
 use grantwall_core::plan::{HOST_NAME, Isolation, Writes};
 use nix::mount::{MsFlags, mount};
-use nix::sched::unshare;
+use nix::sched::{CloneFlags, setns, unshare};
 use nix::unistd::{ForkResult, chdir, chroot};
 
 use super::channel::{CHANGES, Channel, ERRORS, FIRST_CONNECTION, INPUT, OUTPUT, Start, ToGuest, ToHost};
 use super::machine::{MODULES, TREE_TAG};
-use super::transfer;
+use super::{drivers, transfer};
 use crate::platform::helper::{self, Step};
 use crate::platform::overlay::{Marks, mount_new};
 use crate::platform::protocol::{self, Report, START};
@@ -44,9 +44,7 @@ fn boot() -> Result<File, String> {
     let mut modules: Vec<PathBuf> = fs::read_dir(MODULES).into_iter().flatten().flatten().map(|it| it.path()).collect();
     modules.sort();
     for module in modules {
-        File::open(&module)
-            .and_then(|file| system::load_module(&file))
-            .step(format_args!("load {}", module.display()))?;
+        drivers::load(&module).step(format_args!("load {}", module.display()))?;
     }
     fs::create_dir(TREE).step("mount the host's tree")?;
     mount(Some(TREE_TAG), TREE, Some("9p"), MsFlags::MS_RDONLY, Some(TREE_OPTIONS)).step("mount the host's tree")?;
@@ -95,14 +93,18 @@ fn pipe() -> io::Result<(OwnedFd, OwnedFd)> {
     io::pipe().map(|(reader, writer)| (reader.into(), writer.into()))
 }
 
-fn build_jail(control: UnixStream, Start { mut order, user, .. }: Start, streams: [OwnedFd; 3]) -> ExitCode {
+/// In the first process of a new PID namespace.
+fn build_jail(
+    control: &UnixStream,
+    Start { mut order, user, .. }: Start,
+    streams: [OwnedFd; 3],
+) -> Result<Report, String> {
     (order.plan.isolation, order.plan.limits.cpus) = (Isolation::Jail, None);
-    let entered = protocol::set_streams(streams).and_then(|()| Ok(unshare(helper::NAMESPACES)?));
+    let entered =
+        protocol::set_streams(streams).and_then(|()| Ok(unshare(CloneFlags::CLONE_NEWNS | CloneFlags::CLONE_NEWIPC)?));
     let entered =
         entered.and_then(|()| system::keep_descriptors_in()).and_then(|()| system::become_keeping_capabilities(user));
-    helper::in_first_process(control, entered.step("become the run's user"), |control| {
-        helper::jail(control, order, Marks::Trusted)
-    })
+    entered.step("become the run's user").and_then(|()| helper::jail(control, order, Marks::Trusted))
 }
 
 fn serve(line: File) -> io::Result<()> {
@@ -113,11 +115,21 @@ fn serve(line: File) -> io::Result<()> {
     let (is_staged, has_names) =
         (start.order.plan.writes == Writes::Staged, start.order.provisions.name_server.is_some());
     let ((control, jails), (theirs, (typed, printed, complained))) = (UnixStream::pair()?, streams(&start)?);
-    let ForkResult::Parent { child } = system::fork()? else {
-        drop((control, typed, printed, complained, channel, heard));
-        build_jail(jails, *start, theirs);
+    let own_namespace = File::open("/proc/self/ns/pid")?;
+    unshare(CloneFlags::CLONE_NEWPID)?;
+    if let ForkResult::Child = system::fork()? {
+        drop((control, typed, printed, complained, channel, heard, own_namespace));
+        let ended = build_jail(&jails, *start, theirs);
+        let is_empty = ended.is_ok();
+        helper::report(&jails, ended.map(Some));
+        // Its end would only take the guest's one processor from the changes' way back.
+        if is_empty {
+            rest()
+        }
         std::process::exit(0)
-    };
+    }
+    // No thread can start while children go to another namespace.
+    setns(own_namespace, CloneFlags::CLONE_NEWPID)?;
     drop((jails, theirs));
     let terminal = start.order.terminal.map(|_| typed.try_clone()).transpose()?;
     channel.receive(INPUT, typed);
@@ -148,7 +160,6 @@ fn serve(line: File) -> io::Result<()> {
     });
 
     let (report, _) = next()?;
-    nix::sys::wait::waitpid(child, None)?;
     printing.into_iter().for_each(|copy| drop(copy.join()));
     if is_staged {
         let uppers = mounts.chunks(2).map(|pair| PathBuf::from(format!("/proc/self/fd/{}/", pair[1].as_raw_fd())));
@@ -167,6 +178,10 @@ fn serve(line: File) -> io::Result<()> {
 /// The host stops the machine once it has read everything.
 fn end(channel: &Channel, report: Report) -> io::Result<()> {
     channel.say(&ToHost::Ended(report))?;
+    rest()
+}
+
+fn rest() -> ! {
     loop {
         thread::park();
     }

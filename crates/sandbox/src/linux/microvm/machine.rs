@@ -8,7 +8,7 @@ use std::process::Command;
 
 use grantwall_core::plan::{Plan, Runtime, Starter};
 
-use super::GUEST;
+use super::{GUEST, options};
 use crate::platform::mounts::{self, new, old};
 use crate::platform::overlay::{Marks, Overlay};
 use crate::platform::own_code::own_code;
@@ -33,6 +33,8 @@ const MOST_CPUS: usize = 32;
 /// Read before the host's files go out of reach.
 pub(super) struct Machine {
     first_files: Vec<(PathBuf, File)>,
+    /// The guest keeps the archive of its first files beside them.
+    archive_bytes: u64,
     init: Vec<String>,
     counter: system::CycleCounter,
 }
@@ -43,13 +45,14 @@ impl Machine {
         let modules = fs::read_dir(runtime.prepared.join(prepared::MODULES))?.flatten();
         let modules = modules.map(|module| (module.path(), Path::new(MODULES).join(module.file_name())));
         let opened = code.files.into_iter().chain(modules).map(|(here, there)| Ok((there, File::open(here)?)));
-        Ok(Self { first_files: opened.collect::<io::Result<_>>()?, init: code.argv, counter })
+        Ok(Self { first_files: opened.collect::<io::Result<_>>()?, archive_bytes: 0, init: code.argv, counter })
     }
 
     /// Adds to a jail that is laid and not yet entered. The tree is the prepared root with the jail's places in it.
     pub(super) fn lay(&mut self, plan: &Plan, runtime: &Runtime) -> io::Result<()> {
         mounts::expose(&old(&runtime.prepared.join(prepared::KERNEL)), &new(KERNEL), true)?;
         write_archive(File::create(new(FIRST_FILES))?, std::mem::take(&mut self.first_files))?;
+        self.archive_bytes = fs::metadata(new(FIRST_FILES))?.len();
         if runtime.starter == (Starter::Qemu { has_kvm: true }) {
             mounts::lay_device("kvm")?;
         }
@@ -72,24 +75,17 @@ impl Machine {
         // With several emulated processors, a guest now and then locks up while it boots.
         let available = if has_kvm { std::thread::available_parallelism().map_or(1, usize::from) } else { 1 };
         let cpus = plan.limits.cpus.map_or(available, |most| available.min(most.get().into())).min(MOST_CPUS);
-        let memory = (plan.limits.memory_bytes.unwrap_or(0) >> 20) + OWN_MIB;
-        // An emulated guest cannot time its own clock on a busy machine, and then hangs.
-        let clock = if has_kvm { String::new() } else { format!("tsc_early_khz={}", self.counter.kilohertz()) };
-        // The kernel never programs a PIC here, so a tick through one would arrive as a divide error.
+        let memory = (plan.limits.memory_bytes.unwrap_or(0) >> 20) + OWN_MIB + (self.archive_bytes >> 20);
         let options = format!(
-            "-nodefaults -no-user-config -no-reboot -display none -nic none -machine microvm,pit=on,pic=off,rtc=on \
-             -accel {} -smp {cpus} -m {memory}M -kernel {KERNEL} -initrd {FIRST_FILES} -serial file:/dev/stderr \
+            "{} -kernel {KERNEL} -initrd {FIRST_FILES} -serial file:/dev/stderr \
              -fsdev local,id=tree,path={TREE},security_model=none,readonly=on,multidevs=remap \
              -device virtio-9p-device,fsdev=tree,mount_tag={TREE_TAG} -chardev socket,id=channel,fd=0 \
              -device virtio-serial-device,max_ports=2 -device virtserialport,chardev=channel,nr=1",
-            // With these two features a guest copies memory by an instruction that is emulated byte by byte.
-            if has_kvm { "kvm -cpu max" } else { "tcg -cpu max,erms=off,fsrm=off" }
+            options::machine(has_kvm, cpus, memory)
         );
         let (program, arguments) = (self.init[..1].concat(), self.init[1..].join(" "));
-        let line = format!(
-            "console=ttyS0 earlyprintk=ttyS0 quiet panic=-1 reboot=t no_timer_check cryptomgr.notests \
-             random.trust_cpu=on {clock} rdinit={program} -- {arguments}"
-        );
+        let kernel = options::kernel((!has_kvm).then(|| self.counter.kilohertz()));
+        let line = format!("{kernel} rdinit={program} -- {arguments}");
         let mut command = Command::new(&runtime.program);
         command.args(options.split_whitespace()).arg("-append").arg(line);
         command

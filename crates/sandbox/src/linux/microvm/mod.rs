@@ -2,8 +2,10 @@
 //! beside it: it joins the guest's connections to the proxy, and repeats the guest's writes on the jail's overlays.
 
 mod channel;
+mod drivers;
 mod guest;
 mod machine;
+mod options;
 mod transfer;
 
 use std::io::{self, BufRead, BufReader, Read};
@@ -55,7 +57,7 @@ pub(super) fn serve(control: &UnixStream, order: Order) -> Result<Report, String
     descriptors.extend(helper::open_sockets(&order)?);
 
     (jail.plan.places, jail.plan.limits) = (Default::default(), RunLimits::default());
-    let (line, qemu) = start_qemu(machine.command(&order.plan, &runtime), &jail)?;
+    let (line, mut qemu) = start_qemu(machine.command(&order.plan, &runtime), &jail)?;
     let channel = Channel::new(line.try_clone().map(OwnedFd::from).step("open its channel")?.into());
     let (input, is_staged) = (Input::take(&order).step("take its terminal")?, order.plan.writes == Writes::Staged);
     let (provisions, most_file_bytes) = (order.provisions.clone(), order.plan.limits.file_bytes.unwrap_or(u64::MAX));
@@ -75,6 +77,9 @@ pub(super) fn serve(control: &UnixStream, order: Order) -> Result<Report, String
     drop(descriptors);
 
     let report = line.set_read_timeout(None).and_then(|()| attend(&channel, &mut heard, &provisions));
+    if report.is_ok() {
+        let _ = qemu.process.kill();
+    }
     channel.close();
     printing.into_iter().flatten().for_each(|copy| drop(copy.join()));
     let unpacked = unpacked.join().unwrap_or_else(|_| Err(io::ErrorKind::Other.into()));
