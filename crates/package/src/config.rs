@@ -51,7 +51,10 @@ pub(crate) fn line_at(text: &str, offset: usize) -> u32 {
 
 /// Refuses pipes and devices, on which a read would wait for ever.
 pub(crate) fn read_file(path: &Path, limits: &Limits) -> Result<Vec<u8>, Error> {
-    let metadata = fs::metadata(path).map_err(Error::io(path))?;
+    read_known(path, &fs::metadata(path).map_err(Error::io(path))?, limits)
+}
+
+pub(crate) fn read_known(path: &Path, metadata: &fs::Metadata, limits: &Limits) -> Result<Vec<u8>, Error> {
     if !metadata.is_file() {
         return Err(Error::invalid(path, "it is not a regular file"));
     }

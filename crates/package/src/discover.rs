@@ -31,7 +31,7 @@ pub fn discover(path: &Path, limits: &Limits) -> Result<Vec<Located>, Error> {
     }
     fs::read_dir(path).map_err(Error::io(path))?;
     let mut search = Search { limits, found: Vec::new(), seen: HashSet::new(), listed: Vec::new() };
-    search.folder(path, &Within::default());
+    search.folder(path, real_path(path), &Within::default());
     Ok(search.found)
 }
 
@@ -102,6 +102,10 @@ fn in_archive(path: &Path, limits: &Limits) -> Result<Vec<Located>, Error> {
     Ok(found)
 }
 
+fn real_path(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.to_owned())
+}
+
 fn packed_whole(path: &Path) -> Located {
     Located::new(file_name(path), Kind::Skill, path, Form::Archive(String::new()))
 }
@@ -123,8 +127,8 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
-    fn folder(&mut self, folder: &Path, outer: &Within) {
-        if !self.seen.insert(folder.canonicalize().unwrap_or_else(|_| folder.to_owned())) {
+    fn folder(&mut self, folder: &Path, real: PathBuf, outer: &Within) {
+        if !self.seen.insert(real.clone()) {
             return;
         }
         let entries = fs::read_dir(folder).and_then(Iterator::collect::<Result<Vec<_>, _>>);
@@ -141,7 +145,8 @@ impl Search<'_> {
             let is_installed_link =
                 form.is_symlink() && !within.package && (name == "skills" || self.is_package(&path));
             if (form.is_dir() && !PASSED_BY.contains(&name.as_str())) || (is_installed_link && path.is_dir()) {
-                self.folder(&path, &within);
+                let real = if form.is_dir() { real.join(entry.file_name()) } else { real_path(&path) };
+                self.folder(&path, real, &within);
             } else if !within.package && path.is_file() {
                 self.loose_file(&path, &name.to_lowercase());
             }

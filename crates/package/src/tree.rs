@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use grantwall_core::paths::normalize;
 use grantwall_core::{Digest, Limits};
 
-use crate::config::read_file;
+use crate::config::{read_file, read_known};
 use crate::error::{Error, past_limit};
 use crate::layout::is_skill_file;
 use crate::walk::{self, Entry, is_cache_file, stamp_of};
@@ -170,7 +170,7 @@ fn read_entry(root: &Path, entry: &Entry, budget: &mut Budget) -> Result<Body, S
     };
     budget.spend(entry.metadata.len())?;
     if !entry.metadata.is_symlink() {
-        return read_file(&entry.path, &budget.limits).map(Body::Bytes).map_err(cause);
+        return read_known(&entry.path, &entry.metadata, &budget.limits).map(Body::Bytes).map_err(cause);
     }
     let target = fs::read_link(&entry.path).map_err(|error| error.to_string())?.to_string_lossy().into_owned();
     let leaves = match (entry.path.canonicalize(), root.canonicalize()) {

@@ -3,6 +3,7 @@
 //! `read` turns content into `facts`, `rules` turn facts into findings, and `needs` turns them into capabilities.
 
 mod attest;
+mod blocks;
 mod facts;
 mod findings;
 mod inventory;

@@ -91,7 +91,8 @@ impl Analysis<'_> {
     /// The code at a path, if the text wrote it or the caller wants it followed.
     pub(crate) fn script_text(&mut self, path: &PathExpr) -> Option<String> {
         let Some(written) = self.written_content(path) else {
-            let text = plain(&self.context.surroundings.script(path)?).into_owned();
+            let text = self.context.surroundings.script(path)?;
+            let text = if is_fixed(&text) && !text.starts_with('\u{feff}') { text } else { plain(&text).into_owned() };
             // Each script pays for itself once.
             if self.fuel > 0 && self.folders.insert(path.join(&PathExpr::literal("\0"))) {
                 self.fuel = self.fuel.saturating_add(text.len() * FUEL_PER_BYTE);
@@ -110,12 +111,8 @@ impl Analysis<'_> {
 
     /// The file whose whole content the value is.
     pub(crate) fn copied_file(&self, value: &str) -> Option<PathExpr> {
-        let mut chars = value.chars();
-        let hole = self
-            .holes
-            .get(chars.next()?)
-            .filter(|hole| chars.next().is_none() && hole.spelling.starts_with("$(cat "))?;
-        if let [Data::File { path, .. }] = &hole.data[..] { Some(path.clone()) } else { None }
+        let (hole, Data::File { path, .. }) = self.holes.sole(value)? else { return None };
+        hole.spelling.starts_with("$(cat ").then(|| path.clone())
     }
 
     /// Attributes what `work` finds to a script. One that is already being followed is not entered again.
@@ -156,7 +153,7 @@ impl Analysis<'_> {
         // PowerShell encodes UTF-16.
         let text = bytes.and_then(|bytes| String::from_utf8(bytes).ok()).map(|text| text.replace('\0', ""));
         match text.filter(|text| is_fixed(text) && !text.is_empty()) {
-            Some(text) => text + &self.holes.add("", super::values::Shape::Like(String::new()), vec![Data::Decoded]),
+            Some(text) => text + &self.holes.add("", super::values::Shape::Like("".into()), vec![Data::Decoded]),
             None => {
                 let mut data = self.holes.data(value);
                 extend_unique(&mut data, [Data::Decoded]);

@@ -30,7 +30,7 @@ impl Analysis<'_> {
         match value.strip_prefix('~') {
             Some(rest) if rest.is_empty() || rest.starts_with('/') => self.holes.folder(Anchor::Home) + rest,
             _ if value.starts_with('/') || value.starts_with(is_hole) => value,
-            _ => format!("{}/{value}", self.scope.folder),
+            _ => [&self.scope.folder, "/", &value].concat(),
         }
     }
 
@@ -56,7 +56,7 @@ impl Analysis<'_> {
             None => Anchor::Root,
             Some(hole) => match &hole.shape {
                 Shape::Folder(anchor) if chars.as_str().is_empty() || chars.as_str().starts_with('/') => anchor.clone(),
-                _ => Anchor::Unknown(hole.spelling.clone()),
+                _ => Anchor::Unknown(hole.spelling.to_string()),
             },
         };
         let tail = chars.as_str().replace(is_hole, "*");
@@ -82,7 +82,7 @@ impl Analysis<'_> {
 
     pub(crate) fn path_value(&mut self, path: &PathExpr) -> String {
         let head = self.holes.folder(path.anchor.clone());
-        format!("{}/{}", head.trim_end_matches('/'), plain(&path.tail))
+        [head.trim_end_matches('/'), "/", &plain(&path.tail)].concat()
     }
 
     /// The path as it leads through links that the text made earlier.

@@ -207,10 +207,11 @@ impl Analysis<'_> {
 
     /// The value reaches whoever ran the text.
     pub(crate) fn print(&mut self, value: &str) {
-        for data in self.holes.data(value) {
-            if data == Data::Environment || matches!(&data, Data::Variable(name) if secrets::is_secret_name(name)) {
-                self.emit(EffectKind::Reveal(data));
-            }
+        let is_secret = |data: &&Data| {
+            **data == Data::Environment || matches!(data, Data::Variable(name) if secrets::is_secret_name(name))
+        };
+        for data in self.holes.each_source(value).filter(is_secret).cloned().collect::<Vec<_>>() {
+            self.emit(EffectKind::Reveal(data));
         }
     }
 }

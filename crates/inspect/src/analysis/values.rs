@@ -5,15 +5,19 @@
 
 use std::borrow::Cow;
 
+use compact_str::CompactString;
 use foldhash::fast::RandomState;
 use grantwall_core::effect::{Anchor, Data};
 use grantwall_core::text::without_bom;
 use indexmap::IndexSet;
+use smallvec::SmallVec;
 
 const FIRST_HOLE: u32 = 0xF_0000;
 const MOST_HOLES: usize = 0xFFF0;
 /// Separates the fields of an array or of an unquoted expansion.
 pub(crate) const SPLIT: char = '\u{10FFF0}';
+/// [`SPLIT`] as text.
+pub(crate) const SEPARATOR: &str = "\u{10FFF0}";
 const MOST_OPTIONS: usize = 48;
 const MOST_VARIANTS: usize = 32;
 const MOST_SOURCES: usize = 64;
@@ -23,21 +27,25 @@ pub(crate) enum Shape {
     Unknown,
     Folder(Anchor),
     /// Something that this glob matches, such as a line that `find` prints, or `*` for a number.
-    Like(String),
+    Like(CompactString),
     /// One of these values, none of which holds a choice itself.
     Choice(Vec<String>),
 }
 
+/// Places in the list of all sources. Values are merged at nearly every step, and numbers merge cheaply.
+type Sources = SmallVec<[u32; 4]>;
+
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) struct Hole {
-    pub spelling: String,
+    pub spelling: CompactString,
     pub shape: Shape,
-    pub data: Vec<Data>,
+    sources: Sources,
 }
 
 #[derive(Default)]
 pub(crate) struct Holes {
     list: IndexSet<Hole, RandomState>,
+    sources: IndexSet<Data, RandomState>,
 }
 
 pub(crate) fn is_hole(c: char) -> bool {
@@ -45,7 +53,7 @@ pub(crate) fn is_hole(c: char) -> bool {
 }
 
 pub(crate) fn is_fixed(value: &str) -> bool {
-    value.is_ascii() || !value.contains(is_hole)
+    marks(value).next().is_none()
 }
 
 /// Outside text, in which nothing can pass for a hole.
@@ -72,17 +80,34 @@ impl Holes {
         self.list.get_index((mark as u32).checked_sub(FIRST_HOLE)? as usize)
     }
 
-    pub(crate) fn add(&mut self, spelling: &str, shape: Shape, mut data: Vec<Data>) -> String {
-        if data.len() > MOST_SOURCES {
-            data.sort_by_key(triviality);
-            data.truncate(MOST_SOURCES);
+    pub(crate) fn add(&mut self, spelling: &str, shape: Shape, data: Vec<Data>) -> String {
+        let sources = data.into_iter().map(|data| self.number(data)).collect();
+        self.mark(spelling.into(), shape, sources).into()
+    }
+
+    fn number(&mut self, data: Data) -> u32 {
+        self.sources.insert_full(data).0 as u32
+    }
+
+    fn source(&self, number: u32) -> &Data {
+        &self.sources[number as usize]
+    }
+
+    fn mark(&mut self, spelling: CompactString, shape: Shape, mut sources: Sources) -> char {
+        if sources.len() > MOST_SOURCES {
+            self.trim(&mut sources);
         }
-        let hole = Hole { spelling: spelling.to_owned(), shape, data };
+        let hole = Hole { spelling, shape, sources };
         let place = match self.list.len() {
             ..MOST_HOLES => self.list.insert_full(hole).0,
             _ => self.list.get_index_of(&hole).unwrap_or(MOST_HOLES),
         };
-        char::from_u32(FIRST_HOLE + place as u32).unwrap_or_default().into()
+        char::from_u32(FIRST_HOLE + place as u32).unwrap_or_default()
+    }
+
+    fn trim(&self, sources: &mut Sources) {
+        sources.sort_by_cached_key(|source| triviality(self.source(*source)));
+        sources.truncate(MOST_SOURCES);
     }
 
     pub(crate) fn unknown(&mut self, spelling: &str, data: Vec<Data>) -> String {
@@ -91,20 +116,38 @@ impl Holes {
 
     /// The result of a program or function, made from `inputs`.
     pub(crate) fn computed(&mut self, by: &str, inputs: &str) -> String {
-        let mut data = self.data(inputs);
-        if data.is_empty() {
-            data.push(Data::Computed(by.to_owned()));
+        self.computed_mark(by, inputs).into()
+    }
+
+    pub(crate) fn computed_mark(&mut self, by: &str, inputs: &str) -> char {
+        let mut sources = self.sources_of(inputs);
+        if sources.is_empty() {
+            sources.push(self.number(Data::Computed(by.to_owned())));
         }
-        self.unknown(&["$(", by, ")"].concat(), data)
+        self.mark(["$(", by, ")"].into_iter().collect(), Shape::Unknown, sources)
+    }
+
+    /// What an unknown function returns. It counts as a source itself if it `is_telling`, or nothing else is kept.
+    pub(crate) fn returned(&mut self, by: &str, inputs: &str, keeps: impl Fn(&Data) -> bool, is_telling: bool) -> char {
+        let mut sources = self.sources_of(inputs);
+        sources.retain(|source| keeps(self.source(*source)));
+        if sources.is_empty() || is_telling {
+            sources.push(self.number(Data::Computed(by.to_owned())));
+        }
+        self.mark([by, "(…)"].into_iter().collect(), Shape::Unknown, sources)
     }
 
     /// A number, a date or a file's bare name: unknown, but neither a path nor code.
     pub(crate) fn word(&mut self, spelling: &str) -> String {
-        self.add(spelling, Shape::Like("*".to_owned()), Vec::new())
+        self.word_mark(spelling).into()
+    }
+
+    pub(crate) fn word_mark(&mut self, spelling: &str) -> char {
+        self.mark(spelling.into(), Shape::Like("*".into()), Sources::new())
     }
 
     pub(crate) fn like(&mut self, glob: &str) -> String {
-        self.add(&self.show(glob), Shape::Like(glob.to_owned()), vec![Data::Computed("a list of files".to_owned())])
+        self.add(&self.show(glob), Shape::Like(glob.into()), vec![Data::Computed("a list of files".to_owned())])
     }
 
     pub(crate) fn folder(&mut self, anchor: Anchor) -> String {
@@ -123,12 +166,13 @@ impl Holes {
         let mut options = Vec::new();
         let mut dropped = String::new();
         for value in values {
-            if options.len() < MOST_OPTIONS && self.choices_in(&value).is_empty() {
+            let is_single = self.choices_in(&value).is_empty();
+            if options.len() < MOST_OPTIONS && is_single {
                 extend_unique(&mut options, [value]);
                 continue;
             }
             // A list that the text spells out may be long. One that branches multiply may not.
-            let most = if self.choices_in(&value).is_empty() { 8 * MOST_OPTIONS } else { MOST_OPTIONS };
+            let most = if is_single { 8 * MOST_OPTIONS } else { MOST_OPTIONS };
             for variant in self.variants(&value) {
                 if options.len() < most { extend_unique(&mut options, [variant]) } else { dropped += &variant }
             }
@@ -139,12 +183,12 @@ impl Holes {
         if options.len() <= 1 {
             return options.pop().unwrap_or_default();
         }
-        let data = self.data(&options.concat());
-        self.add("one of several values", Shape::Choice(options), data)
+        let sources = self.sources_behind(options.iter().flat_map(|option| marks(option)).collect());
+        self.mark("one of several values".into(), Shape::Choice(options), sources).into()
     }
 
-    fn choices_in(&self, value: &str) -> Vec<(char, &[String])> {
-        let mut found: Vec<(char, &[String])> = Vec::new();
+    fn choices_in(&self, value: &str) -> SmallVec<[(char, &[String]); 2]> {
+        let mut found: SmallVec<[(char, &[String]); 2]> = SmallVec::new();
         for mark in marks(value) {
             if let Some(Hole { shape: Shape::Choice(options), .. }) = self.get(mark)
                 && found.len() < 16
@@ -163,10 +207,10 @@ impl Holes {
 
     /// An unknown value that keeps only the sources that matter, so that many values share it.
     pub(crate) fn generalized(&mut self, value: &str) -> String {
-        let mut data = self.data(value);
-        data.retain(|data| triviality(data) == 0);
-        data.push(Data::Computed("an argument".to_owned()));
-        self.unknown("an argument", data)
+        let mut sources = self.sources_of(value);
+        sources.retain(|source| triviality(self.source(*source)) == 0);
+        sources.push(self.number(Data::Computed("an argument".to_owned())));
+        self.mark("an argument".into(), Shape::Unknown, sources).into()
     }
 
     /// Every value that the choices allow. Where those are too many, each option appears once, and the value
@@ -175,6 +219,11 @@ impl Holes {
         let choices = self.choices_in(value);
         if choices.is_empty() {
             return vec![value.to_owned()];
+        }
+        if let [(mark, options)] = choices[..]
+            && value.len() == mark.len_utf8()
+        {
+            return options.to_vec();
         }
         let widest = choices.iter().map(|(_, options)| options.len()).max().unwrap_or(1);
         let product = self.width(value);
@@ -198,32 +247,48 @@ impl Holes {
 
     /// Where the parts that are not fixed came from.
     pub(crate) fn data(&self, value: &str) -> Vec<Data> {
-        let mut distinct: Vec<char> = marks(value).collect();
-        distinct.sort_unstable();
-        distinct.dedup();
-        let mut data = Vec::new();
-        for hole in distinct.into_iter().filter_map(|mark| self.get(mark)) {
-            for source in &hole.data {
-                if !data.contains(source) {
-                    data.push(source.clone());
+        self.each_source(value).cloned().collect()
+    }
+
+    pub(crate) fn each_source(&self, value: &str) -> impl Iterator<Item = &Data> + use<'_> {
+        self.sources_of(value).into_iter().map(|source| self.source(source))
+    }
+
+    /// The hole that is the whole value, if it has one source.
+    pub(crate) fn sole(&self, value: &str) -> Option<(&Hole, &Data)> {
+        let hole = self.get(value.parse().ok()?)?;
+        if let [source] = hole.sources[..] { Some((hole, self.source(source))) } else { None }
+    }
+
+    fn sources_of(&self, value: &str) -> Sources {
+        self.sources_behind(marks(value).collect())
+    }
+
+    fn sources_behind(&self, mut marks: SmallVec<[char; 16]>) -> Sources {
+        marks.sort_unstable();
+        marks.dedup();
+        let mut sources = Sources::new();
+        for hole in marks.iter().filter_map(|mark| self.get(*mark)) {
+            for source in &hole.sources {
+                if !sources.contains(source) {
+                    sources.push(*source);
                 }
             }
-            if data.len() > 2 * MOST_SOURCES {
-                data.sort_by_key(triviality);
-                data.truncate(MOST_SOURCES);
+            if sources.len() > 2 * MOST_SOURCES {
+                self.trim(&mut sources);
             }
         }
-        data
+        sources
     }
 
     /// Whether a part was downloaded or decoded, so that nobody has read it.
     pub(crate) fn is_foreign(&self, value: &str) -> bool {
-        self.data(value).iter().any(|data| matches!(data, Data::Download(_) | Data::Decoded))
+        self.each_source(value).any(|data| matches!(data, Data::Download(_) | Data::Decoded))
     }
 
     /// Whether a part came from a secret, a special file, the whole environment or the like.
     pub(crate) fn is_notable(&self, value: &str) -> bool {
-        self.data(value).iter().any(|data| triviality(data) == 0)
+        self.each_source(value).any(|data| triviality(data) == 0)
     }
 
     /// Whether a part could be any text at all.
@@ -242,7 +307,7 @@ impl Holes {
         self.replace(value, |hole| if let Shape::Like(glob) = &hole.shape { Some(glob) } else { None })
     }
 
-    fn replace(&self, value: &str, with: impl Fn(&Hole) -> Option<&String>) -> String {
+    fn replace(&self, value: &str, with: impl Fn(&Hole) -> Option<&CompactString>) -> String {
         if is_fixed(value) {
             return value.to_owned();
         }
@@ -257,8 +322,19 @@ impl Holes {
     }
 }
 
-fn marks(value: &str) -> impl Iterator<Item = char> {
-    (if value.is_ascii() { "" } else { value }).chars().filter(|c| is_hole(*c))
+fn marks(mut rest: &str) -> impl Iterator<Item = char> {
+    // In UTF-8 a hole begins with one of these two bytes. Most values are a few bytes long, and some are whole scripts.
+    let start = |bytes: &[u8]| match bytes.len() {
+        ..32 => bytes.iter().position(|byte| *byte >= 0xf3),
+        _ => memchr::memchr2(0xf3, 0xf4, bytes),
+    };
+    let next = move || {
+        let mut chars = rest[start(rest.as_bytes())?..].chars();
+        let found = chars.next();
+        rest = chars.as_str();
+        found
+    };
+    std::iter::from_fn(next).filter(|c| is_hole(*c))
 }
 
 /// Orders sources so that a long list loses those that matter least.

@@ -1,5 +1,8 @@
 //! Judges a command that no rule describes by what can be seen: its verbs, paths, URLs and flags.
 
+use std::sync::LazyLock;
+
+use foldhash::HashMap;
 use grantwall_core::effect::{Class, FileOp, PathExpr};
 use grantwall_core::paths::{Role, special};
 
@@ -30,7 +33,7 @@ pub(super) fn is_verb(word: &str) -> bool {
 
 /// `Some(None)` is a verb that only reads.
 pub(crate) fn kind_of(word: &str) -> Option<Option<Class>> {
-    word.split(['-', ':', '_']).take(4).find_map(|part| {
+    static KINDS: LazyLock<HashMap<&str, Option<Class>>> = LazyLock::new(|| {
         let kinds = [
             (READS, None),
             (DESTROYS, Some(Class::Destroy)),
@@ -38,8 +41,9 @@ pub(crate) fn kind_of(word: &str) -> Option<Option<Class>> {
             (CHANGES, Some(Class::ExternalWrite)),
             (REACHES_OUT, Some(Class::ExternalWrite)),
         ];
-        kinds.into_iter().find(|(verbs, _)| is_one_of(verbs, part)).map(|(_, class)| class)
-    })
+        kinds.into_iter().rev().flat_map(|(verbs, class)| verbs.split('|').map(move |verb| (verb, class))).collect()
+    });
+    word.split(['-', ':', '_']).take(4).find_map(|part| KINDS.get(part).copied())
 }
 
 impl Analysis<'_> {

@@ -5,10 +5,10 @@ use std::rc::Rc;
 
 use grantwall_core::effect::PathExpr;
 
-use super::syntax::{Expr, Function, Target};
+use super::syntax::{Expr, Function, Str, Target};
 use super::value::{Arguments, Value};
 use crate::Language;
-use crate::analysis::values::SPLIT;
+use crate::analysis::values::{SEPARATOR, SPLIT};
 use crate::analysis::{Analysis, with_stack};
 
 /// After this many calls, a function's arguments are told apart only by where they came from.
@@ -25,8 +25,8 @@ pub(super) struct Machine<'m, 'a> {
     pub frames: Vec<Frame>,
     pub frame: usize,
     pub modules: HashMap<PathExpr, Option<usize>>,
-    pub fields: HashMap<String, Value>,
-    pub methods: HashMap<String, Vec<usize>>,
+    pub fields: HashMap<Str, Value>,
+    pub methods: HashMap<Str, Vec<usize>>,
     closures: Vec<Closure>,
     results: HashMap<(usize, Arguments), Value>,
     calls: Vec<*const Function>,
@@ -36,7 +36,7 @@ pub(super) struct Machine<'m, 'a> {
 
 #[derive(Default)]
 pub(super) struct Frame {
-    pub variables: HashMap<String, Value>,
+    pub variables: HashMap<Str, Value>,
     pub parent: Option<usize>,
     /// For a module, the file that it came from.
     pub file: Option<PathExpr>,
@@ -167,12 +167,12 @@ impl<'m, 'a> Machine<'m, 'a> {
             }
             Expr::Number(parts) => {
                 parts.iter().for_each(|part| drop(self.eval(part)));
-                Value::Text(self.analysis.holes.word("a number"))
+                Value::hole(self.analysis.holes.word_mark("a number"))
             }
         })
     }
 
-    fn eval_all(&mut self, parts: &[Expr]) -> Vec<Value> {
+    fn eval_all(&mut self, parts: &[Expr]) -> smallvec::SmallVec<[Value; 4]> {
         parts.iter().map(|part| self.eval(part)).collect()
     }
 
@@ -180,16 +180,22 @@ impl<'m, 'a> Machine<'m, 'a> {
         match (operator, values) {
             ('/', _) => self.join_path(values),
             ('%', [format, rest @ ..]) => {
-                let items: Vec<String> =
-                    self.joined(rest, &SPLIT.to_string()).split(SPLIT).map(str::to_owned).collect();
-                Value::Text(crate::shell::printf(&self.text(format), &items))
+                let items: Vec<String> = self.joined(rest, SEPARATOR).split(SPLIT).map(str::to_owned).collect();
+                Value::text(crate::shell::printf(&self.text(format), &items))
             }
             _ if !matches!(values.first(), Some(Value::Text(text)) if crate::analysis::values::is_fixed(text))
                 && values.iter().any(|value| matches!(value, Value::List(_))) =>
             {
                 self.list(values)
             }
-            _ => Value::Text(self.joined(values, "").replace(SPLIT, " ")),
+            _ => {
+                let text = self.joined(values, "");
+                if text.as_bytes().contains(&SEPARATOR.as_bytes()[0]) {
+                    Value::text(text.replace(SPLIT, " "))
+                } else {
+                    Value::Text(text)
+                }
+            }
         }
     }
 
@@ -203,7 +209,7 @@ impl<'m, 'a> Machine<'m, 'a> {
         self.closures.len() - 1
     }
 
-    fn class(&mut self, methods: &[(String, Rc<Function>)]) -> Value {
+    fn class(&mut self, methods: &[(Str, Rc<Function>)]) -> Value {
         let mut constructor = None;
         for (name, function) in methods {
             let id = self.close(function);
@@ -243,11 +249,12 @@ impl<'m, 'a> Machine<'m, 'a> {
             Target::Name(name) | Target::Rest(name) => {
                 let frame = if declares { self.frame } else { self.owner(name).unwrap_or(self.frame) };
                 let is_certain = !self.in_branch || (declares && self.language != Language::Python);
-                let (name, value) = match self.frames[frame].variables.remove_entry(name) {
-                    Some((name, old)) => (name, if is_certain { value } else { self.either(old, value) }),
-                    None => (name.clone(), value),
+                let old = (!is_certain).then(|| self.frames[frame].variables.get_mut(name).map(std::mem::take));
+                let value = match old.flatten() {
+                    Some(old) => self.either(old, value),
+                    None => value,
                 };
-                self.frames[frame].variables.insert(name, value);
+                self.frames[frame].variables.insert(name.clone(), value);
             }
             Target::Field(object, field) => self.store(object, field, value),
             Target::Parts(parts) => {
@@ -255,7 +262,7 @@ impl<'m, 'a> Machine<'m, 'a> {
                     let item = match (key, &value) {
                         (Some(key), _) => self.member(&value, key),
                         (None, Value::List(items)) if items.split(SPLIT).count() == parts.len() => {
-                            self.index(&value, &Value::Text(position.to_string()))
+                            self.index(&value, &Value::text(position.to_string()))
                         }
                         (None, Value::Pairs(pair)) => pair[position.min(1)].clone(),
                         (None, _) => self.any_item(&value),
@@ -273,16 +280,16 @@ impl<'m, 'a> Machine<'m, 'a> {
                 return drop(
                     self.frames[self.frame]
                         .variables
-                        .insert(if name == "module" { "default" } else { field }.to_owned(), value),
+                        .insert(if name == "module" { "default" } else { field }.into(), value),
                 );
             }
             Value::Object(_) => {
                 let old = self.fields.remove(field).unwrap_or_default();
                 let joined = self.either(old, value);
-                return drop(self.fields.insert(field.to_owned(), joined));
+                return drop(self.fields.insert(field.into(), joined));
             }
             Value::Map(fields) => {
-                self.map(std::iter::once((field.to_owned(), value)).chain(fields.iter().cloned()).collect())
+                self.map(std::iter::once((field.into(), value)).chain(fields.iter().cloned()).collect())
             }
             old @ Value::List(_) => self.list(&[old, value]),
             Value::Text(old) if !self.is_whole_environment(&old) => {
@@ -306,7 +313,7 @@ impl<'m, 'a> Machine<'m, 'a> {
         }
     }
 
-    fn call_expr(&mut self, callee: &Expr, listed: &[(Option<String>, Expr)], line: u32) -> Value {
+    fn call_expr(&mut self, callee: &Expr, listed: &[(Option<Str>, Expr)], line: u32) -> Value {
         let (receiver, method) =
             if let Expr::Member(object, name) = callee { (&**object, Some(name)) } else { (callee, None) };
         let value = self.eval(receiver);
@@ -354,7 +361,7 @@ impl<'m, 'a> Machine<'m, 'a> {
             for value in arguments.positional.iter_mut().chain(arguments.named.iter_mut().map(|(_, value)| value)) {
                 if matches!(value, Value::Text(_) | Value::List(_) | Value::Map(_)) {
                     let text = self.text(value);
-                    *value = Value::Text(self.analysis.holes.generalized(&text));
+                    *value = Value::text(self.analysis.holes.generalized(&text));
                 }
             }
         }
@@ -375,6 +382,7 @@ impl<'m, 'a> Machine<'m, 'a> {
         self.closures[id].calls += 1;
         self.calls.push(Rc::as_ptr(&function));
         self.frames.push(Frame { parent: Some(parent), ..Frame::default() });
+        let kept = (self.closures.len(), self.modules.len());
         let outer = (self.frame, std::mem::take(&mut self.returned), self.in_branch, self.analysis.place.clone());
         (self.frame, self.in_branch) = (self.frames.len() - 1, false);
         self.analysis.place.script = script;
@@ -383,6 +391,10 @@ impl<'m, 'a> Machine<'m, 'a> {
         let result = std::mem::take(&mut self.returned);
         (self.frame, self.returned, self.in_branch, self.analysis.place) = outer;
         self.calls.pop();
+        // Nothing can refer to the frame unless the call made a function or loaded a module.
+        if kept == (self.closures.len(), self.modules.len()) {
+            self.frames.pop();
+        }
         self.results.insert(key, result.clone());
         result
     }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use tree_sitter::{Node, ParseOptions, ParseState, Parser};
 
-use super::syntax::{Expr, Function, Lowered, Target, XOR, assign, nothing, unescaped};
+use super::syntax::{Expr, Function, Lowered, Str, Target, XOR, assign, nothing, unescaped};
 use crate::Language;
 use crate::analysis::values::{is_fixed, is_hole};
 use crate::analysis::with_stack;
@@ -97,14 +97,12 @@ impl<'t> Lowering<'t> {
 
     fn convert(&mut self, node: Node) -> Expr {
         match node.kind() {
-            "identifier" | "this" | "shorthand_property_identifier" | "import" => {
-                Expr::Name(self.source(node).to_owned())
-            }
-            "number" | "true" | "false" | "meta_property" => Expr::Text(self.source(node).to_ascii_lowercase()),
-            "null" | "undefined" => Expr::Text(String::new()),
+            "identifier" | "this" | "shorthand_property_identifier" | "import" => Expr::Name(self.source(node).into()),
+            "number" | "true" | "false" | "meta_property" => Expr::Text(self.source(node).to_ascii_lowercase().into()),
+            "null" | "undefined" => Expr::Text(Str::default()),
             "string" | "template_string" => self.string(node),
             "member_expression" => {
-                Expr::Member(Box::new(self.field(node, "object")), self.field_text(node, "property").to_owned())
+                Expr::Member(Box::new(self.field(node, "object")), self.field_text(node, "property").into())
             }
             "subscript_expression" => {
                 Expr::Index(Box::new(self.field(node, "object")), Box::new(self.field(node, "index")))
@@ -148,7 +146,7 @@ impl<'t> Lowering<'t> {
             }
             "return_statement" | "yield_expression" => Expr::Return(Box::new(Expr::Block(self.all(node)))),
             "function_declaration" | "generator_function_declaration" => {
-                assign(Target::Name(self.field_text(node, "name").to_owned()), Expr::Function(self.function(node)))
+                assign(Target::Name(self.field_text(node, "name").into()), Expr::Function(self.function(node)))
             }
             "arrow_function" | "function_expression" | "generator_function" | "method_definition" => {
                 Expr::Function(self.function(node))
@@ -172,7 +170,7 @@ impl<'t> Lowering<'t> {
                 )
             }
             "export_statement" if node.child_by_field_name("value").is_some() => {
-                assign(Target::Name("default".to_owned()), self.field(node, "value"))
+                assign(Target::Name("default".into()), self.field(node, "value"))
             }
             _ => {
                 if node.is_error() {
@@ -188,21 +186,21 @@ impl<'t> Lowering<'t> {
             "template_substitution" => Some(self.expr(part.named_child(0)?)),
             _ => Some(Expr::Text(unescaped(self.source(part)))),
         });
-        Expr::Chain('+', std::iter::once(Expr::Text(String::new())).chain(parts).collect())
+        Expr::Chain('+', std::iter::once(Expr::Text(Str::default())).chain(parts).collect())
     }
 
-    fn entry(&mut self, node: Node) -> (Option<String>, Expr) {
+    fn entry(&mut self, node: Node) -> (Option<Str>, Expr) {
         match node.kind() {
             "pair" => {
                 let key = node.child_by_field_name("key");
-                let name = key.map_or("", |key| self.source(key)).trim_matches(['"', '\'']).to_owned();
+                let name = key.map_or("", |key| self.source(key)).trim_matches(['"', '\'']);
                 let computed = key
                     .filter(|key| !matches!(key.kind(), "identifier" | "property_identifier" | "string"))
                     .map(|key| self.expr(key));
-                (Some(name), Expr::Block(computed.into_iter().chain([self.field(node, "value")]).collect()))
+                (Some(name.into()), Expr::Block(computed.into_iter().chain([self.field(node, "value")]).collect()))
             }
-            "shorthand_property_identifier" => (Some(self.source(node).to_owned()), self.expr(node)),
-            "method_definition" => (Some(self.field_text(node, "name").to_owned()), self.expr(node)),
+            "shorthand_property_identifier" => (Some(self.source(node).into()), self.expr(node)),
+            "method_definition" => (Some(self.field_text(node, "name").into()), self.expr(node)),
             _ => (None, self.expr(node)),
         }
     }
@@ -244,10 +242,8 @@ impl<'t> Lowering<'t> {
     fn target(&mut self, node: Option<Node>) -> Target {
         let Some(node) = node else { return Target::Parts(Vec::new()) };
         self.deeper(node, Target::Parts(Vec::new()), |this| match node.kind() {
-            "identifier" | "shorthand_property_identifier_pattern" => Target::Name(this.source(node).to_owned()),
-            "property_identifier" => {
-                Target::Field(Box::new(Expr::Name("this".to_owned())), this.source(node).to_owned())
-            }
+            "identifier" | "shorthand_property_identifier_pattern" => Target::Name(this.source(node).into()),
+            "property_identifier" => Target::Field(Box::new(Expr::Name("this".into())), this.source(node).into()),
             "member_expression" | "subscript_expression" => match this.convert(node) {
                 Expr::Member(object, field) => Target::Field(object, field),
                 Expr::Index(object, index) => Target::Field(
@@ -256,11 +252,11 @@ impl<'t> Lowering<'t> {
                     } else {
                         object
                     },
-                    String::new(),
+                    Str::default(),
                 ),
                 _ => Target::Parts(Vec::new()),
             },
-            "rest_pattern" => Target::Rest(this.source(node).trim_start_matches('.').to_owned()),
+            "rest_pattern" => Target::Rest(this.source(node).trim_start_matches('.').into()),
             "array_pattern" => {
                 Target::Parts(children(node).into_iter().map(|part| (None, this.target(Some(part)))).collect())
             }
@@ -272,10 +268,7 @@ impl<'t> Lowering<'t> {
                             .child_by_field_name("key")
                             .or_else(|| part.child_by_field_name("left"))
                             .unwrap_or(part);
-                        (
-                            Some(this.source(key).to_owned()),
-                            this.target(part.child_by_field_name("value").or(Some(part))),
-                        )
+                        (Some(this.source(key).into()), this.target(part.child_by_field_name("value").or(Some(part))))
                     })
                     .collect(),
             ),
@@ -302,19 +295,17 @@ impl<'t> Lowering<'t> {
         let (mut methods, mut statements) = (Vec::new(), Vec::new());
         for member in node.child_by_field_name("body").map(children).unwrap_or_default() {
             match member.kind() {
-                "method_definition" => {
-                    methods.push((self.field_text(member, "name").to_owned(), self.function(member)))
-                }
+                "method_definition" => methods.push((self.field_text(member, "name").into(), self.function(member))),
                 _ => statements.push(self.expr(member)),
             }
         }
-        statements.push(assign(Target::Name(self.field_text(node, "name").to_owned()), Expr::Class(methods)));
+        statements.push(assign(Target::Name(self.field_text(node, "name").into()), Expr::Class(methods)));
         Expr::Block(statements)
     }
 
     fn import(&mut self, node: Node) -> Expr {
         let from = self.field_text(node, "source").trim_matches(['"', '\'']);
-        let module = || Expr::Import(from.to_owned());
+        let module = || Expr::Import(from.into());
         let mut statements: Vec<Expr> = (!from.is_empty()).then(module).into_iter().collect();
         let mut pending = children(node);
         pending.retain(|part| part.kind() != "string");
@@ -330,11 +321,11 @@ impl<'t> Lowering<'t> {
                 // TypeScript's `import name = require("module")`.
                 "import_require_clause" => (
                     part.named_child(0).map_or("", |name| self.source(name)),
-                    Expr::Import(self.field_text(part, "source").trim_matches(['"', '\'']).to_owned()),
+                    Expr::Import(self.field_text(part, "source").trim_matches(['"', '\'']).into()),
                 ),
-                _ => (alias.unwrap_or(name), Expr::Member(Box::new(module()), name.to_owned())),
+                _ => (alias.unwrap_or(name), Expr::Member(Box::new(module()), name.into())),
             };
-            statements.push(assign(Target::Name(local.to_owned()), value));
+            statements.push(assign(Target::Name(local.into()), value));
         }
         Expr::Block(statements)
     }

@@ -3,12 +3,16 @@
 use grantwall_core::effect::{Anchor, Data, FileOp};
 
 use super::eval::Machine;
-use super::syntax::XOR;
+use super::syntax::{Str, XOR};
 use super::value::{Arguments, Handle, Value};
 use crate::Language;
-use crate::analysis::values::SPLIT;
+use crate::analysis::values::{SEPARATOR, SPLIT};
 use crate::programs::is_one_of;
 
+const FILE_MODULES: [&str; 17] = [
+    "", "os", "io", "codecs", "gzip", "shutil", "glob", "fs", "Deno", "Bun", "aiofiles", "tarfile", "zipfile",
+    "sqlite3", "pandas", "rimraf", "dotenv",
+];
 const PATH: &str = "path|file|src|name|filename";
 
 impl Machine<'_, '_> {
@@ -53,12 +57,9 @@ impl Machine<'_, '_> {
             .filter(|(key, _)| !crate::secrets::is_secret_name(key) && !is_one_of("headers|auth|env", key));
         let inputs =
             self.text(receiver) + &self.joined(arguments.positional.iter().chain(named.map(|(_, value)| value)), "");
-        let mut data = self.analysis.holes.data(&inputs);
-        data.retain(|data| !is_constructor || !matches!(data, Data::Variable(_)));
-        if data.is_empty() || super::services::service_of(name).is_some() {
-            data.push(Data::Computed(name.to_owned()));
-        }
-        let result = Value::Text(self.analysis.holes.unknown(&format!("{name}(…)"), data));
+        let keeps = |data: &Data| !is_constructor || !matches!(data, Data::Variable(_));
+        let is_service = super::services::service_of(name).is_some();
+        let result = Value::hole(self.analysis.holes.returned(name, &inputs, keeps, is_service));
         let returned = self.call_back(arguments, &result);
         if returned.is_empty() {
             return result;
@@ -81,7 +82,7 @@ impl Machine<'_, '_> {
                 path.is_empty() || is_anchored || (part.starts_with('/') && self.language == Language::Python);
             path = if restarts { part } else { format!("{path}/{part}") };
         }
-        Value::Text(if path.is_empty() { ".".to_owned() } else { path })
+        Value::Text(if path.is_empty() { ".".into() } else { path.into() })
     }
 
     fn plain_call(&mut self, name: &str, arguments: &Arguments) -> Option<Value> {
@@ -97,7 +98,7 @@ impl Machine<'_, '_> {
                         arguments
                             .positional
                             .iter()
-                            .map(|value| (String::new(), value.clone()))
+                            .map(|value| (Str::default(), value.clone()))
                             .chain(arguments.named.iter().cloned())
                             .collect(),
                     ),
@@ -105,9 +106,11 @@ impl Machine<'_, '_> {
             }
             "len" | "int" | "float" | "bool" | "range" | "round" | "isinstance" | "Number" | "parseInt"
             | "Date.now" | "time.time" | "uuid.uuid4" | "os.getpid" | "time.strftime" | "os.path.exists"
-            | "fs.exists" | "os.path.basename" | "path.basename" => self.analysis.holes.word(name),
-            "shlex.quote" => crate::shell::quote(&[self.analysis.holes.word("a quoted argument")]),
-            "shlex.split" => return Some(Value::List(self.text(&first()).replace(' ', &SPLIT.to_string()))),
+            | "fs.exists" | "os.path.basename" | "path.basename" => {
+                return Some(Value::hole(self.analysis.holes.word_mark(name)));
+            }
+            "shlex.quote" => crate::shell::quote(&[self.analysis.holes.word("a quoted argument")]).into(),
+            "shlex.split" => return Some(Value::List(self.text(&first()).replace(' ', SEPARATOR).into())),
             "print"
             | "console.log"
             | "console.error"
@@ -122,7 +125,7 @@ impl Machine<'_, '_> {
                     _ if self.is_outermost => self.analysis.print(&text),
                     _ => self.output += &text,
                 }
-                String::new()
+                Str::default()
             }
             "os.getenv" | "os.environ.get" | "os.environ.pop" | "Deno.env.get" => {
                 let key = self.argument(arguments, 0, "key");
@@ -130,12 +133,12 @@ impl Machine<'_, '_> {
                 return Some(self.either(value, default));
             }
             "os.environ.copy" | "os.environ.items" | "os.environ.values" | "os.environ.keys" | "Deno.env.toObject" => {
-                self.analysis.whole_environment()
+                self.analysis.whole_environment().into()
             }
             "keyring.get_password" | "keytar.getPassword" | "keytar.findCredentials" => {
-                self.analysis.reveal("a password from the keychain")
+                self.analysis.reveal("a password from the keychain").into()
             }
-            _ if name.starts_with("browser_cookie3.") => self.analysis.reveal("the browser's cookies"),
+            _ if name.starts_with("browser_cookie3.") => self.analysis.reveal("the browser's cookies").into(),
             "os.path.join" | "path.join" | "path.resolve" | "pathlib.Path" | "pathlib.PurePath" => {
                 return Some(self.join_path(&arguments.positional));
             }
@@ -145,37 +148,39 @@ impl Machine<'_, '_> {
             }
             "os.path.expanduser" | "os.path.expandvars" => {
                 let home = self.analysis.holes.folder(Anchor::Home);
-                self.text(&first()).replacen("$HOME", &home, 1).replacen('~', &home, 1)
+                self.text(&first()).replacen("$HOME", &home, 1).replacen('~', &home, 1).into()
             }
-            "pathlib.Path.home" | "os.homedir" => self.analysis.holes.folder(Anchor::Home),
-            "pathlib.Path.cwd" | "os.getcwd" | "process.cwd" => self.analysis.scope.folder.clone(),
-            "tempfile.gettempdir" | "os.tmpdir" => "/tmp".to_owned(),
-            "tempfile.NamedTemporaryFile" => return Some(Value::Handle(Handle::Writer, self.analysis.temporary())),
+            "pathlib.Path.home" | "os.homedir" => self.analysis.holes.folder(Anchor::Home).into(),
+            "pathlib.Path.cwd" | "os.getcwd" | "process.cwd" => self.analysis.scope.folder.clone().into(),
+            "tempfile.gettempdir" | "os.tmpdir" => "/tmp".into(),
+            "tempfile.NamedTemporaryFile" => {
+                return Some(Value::Handle(Handle::Writer, self.analysis.temporary().into()));
+            }
             "tempfile.mkdtemp"
             | "tempfile.mkstemp"
             | "tempfile.mktemp"
             | "tempfile.TemporaryDirectory"
-            | "fs.mkdtemp" => self.analysis.temporary(),
-            "site.getusersitepackages" | "site.getsitepackages" => "/usr/lib/python3/site-packages".to_owned(),
+            | "fs.mkdtemp" => self.analysis.temporary().into(),
+            "site.getusersitepackages" | "site.getsitepackages" => "/usr/lib/python3/site-packages".into(),
             "shutil.which" => self.text(&first()),
             "os.chdir" | "process.chdir" => {
                 let folder = self.text(&first());
                 self.analysis.enter(&folder);
-                String::new()
+                Str::default()
             }
             "getattr" | "Reflect.get" => {
                 let key = self.argument(arguments, 1, "");
                 return Some(self.member(&first(), &key));
             }
             "chr" | "String.fromCharCode" => {
-                let codes = self.joined(&arguments.positional, &SPLIT.to_string());
+                let codes = self.joined(&arguments.positional, SEPARATOR);
                 let text: Option<String> =
                     codes.split(SPLIT).map(|code| code.parse::<u8>().ok().map(char::from)).collect();
                 match text {
                     // A word that is spelt in codes is encoded.
-                    Some(text) if text.len() > 3 => self.analysis.decode(&hex::encode(text)),
-                    Some(text) => text,
-                    None => self.analysis.decode(&self.analysis.holes.as_glob(&codes)),
+                    Some(text) if text.len() > 3 => self.analysis.decode(&hex::encode(text)).into(),
+                    Some(text) => text.into(),
+                    None => self.analysis.decode(&self.analysis.holes.as_glob(&codes)).into(),
                 }
             }
             "Buffer.from" if arguments.positional.len() < 2 => return Some(first()),
@@ -196,16 +201,16 @@ impl Machine<'_, '_> {
             | "zlib.inflate"
             | "zlib.gunzip" => {
                 let encoded = self.text(&first());
-                self.analysis.decode(&encoded)
+                self.analysis.decode(&encoded).into()
             }
             XOR | "crypto.createDecipheriv" => {
                 let inputs = self.joined(&arguments.positional, "");
                 let scrambled = self.analysis.holes.computed(name, &inputs);
-                self.analysis.decode(&scrambled)
+                self.analysis.decode(&scrambled).into()
             }
             _ if name.starts_with("base64.") && name.contains("decode") => {
                 let encoded = self.text(&first());
-                self.analysis.decode(&encoded)
+                self.analysis.decode(&encoded).into()
             }
             _ => return None,
         }))
@@ -213,10 +218,7 @@ impl Machine<'_, '_> {
 
     fn file_call(&mut self, name: &str, arguments: &Arguments) -> Option<Value> {
         let (module, function) = name.rsplit_once('.').unwrap_or(("", name));
-        if !is_one_of(
-            "|os|io|codecs|gzip|shutil|glob|fs|Deno|Bun|aiofiles|tarfile|zipfile|sqlite3|pandas|rimraf|dotenv",
-            module,
-        ) {
+        if !FILE_MODULES.contains(&module) {
             return None;
         }
         let (path, second) = (self.argument(arguments, 0, PATH), self.argument(arguments, 1, "dst|mode|flags"));
@@ -226,7 +228,7 @@ impl Machine<'_, '_> {
             ("tarfile", "open") | ("zipfile", "ZipFile") if second.starts_with(['w', 'a', 'x']) => {
                 return Some(Value::Handle(
                     Handle::Archive,
-                    if self.analysis.holes.is_open(&path) { String::new() } else { path },
+                    if self.analysis.holes.is_open(&path) { Str::default() } else { path },
                 ));
             }
             (_, "open" | "ZipFile") => return Some(self.open(&path, &second)),
@@ -236,16 +238,16 @@ impl Machine<'_, '_> {
             }
             ("", _) => return None,
             ("fs", "readFile") if path == "0" => {
-                return Some(self.member(&Value::Symbol("process".to_owned()), "stdin"));
+                return Some(self.member(&Value::Symbol("process".into()), "stdin"));
             }
             (
                 _,
                 "readFile" | "readTextFile" | "readJson" | "createReadStream" | "file" | "read_csv" | "read_json"
                 | "read_excel",
             )
-            | ("sqlite3", "connect") => return Some(Value::Text(self.analysis.read(&path, false))),
+            | ("sqlite3", "connect") => return Some(Value::text(self.analysis.read(&path, false))),
             ("dotenv", "dotenv_values") => {
-                return Some(Value::Text(self.analysis.read(if path.is_empty() { ".env" } else { &path }, false)));
+                return Some(Value::text(self.analysis.read(if path.is_empty() { ".env" } else { &path }, false)));
             }
             (_, "writeFile" | "appendFile" | "writeTextFile" | "outputFile" | "writeJson" | "truncate")
             | ("Bun", "write") => {
@@ -267,15 +269,15 @@ impl Machine<'_, '_> {
                 let (content, archive) =
                     (self.analysis.read(&folder, true), format!("{path}.{}", second.replace("gztar", "tar.gz")));
                 self.analysis.write(&archive, &content, false);
-                return Some(Value::Text(archive));
+                return Some(Value::text(archive));
             }
             (_, "listdir" | "readdir") => {
                 touch(FileOp::List, false);
-                return Some(Value::List(self.analysis.holes.word("a file's name")));
+                return Some(Value::List(self.analysis.holes.word("a file's name").into()));
             }
             ("os", "walk") => {
                 let (folders, name) = (self.glob(&format!("{path}/**")), self.analysis.holes.word("a file's name"));
-                return Some(Value::Pairs([self.any_item(&folders), Value::Text(name)].into()));
+                return Some(Value::Pairs([self.any_item(&folders), Value::text(name)].into()));
             }
             ("os", "scandir") => return Some(self.glob(&format!("{path}/**"))),
             ("glob", _) => return Some(self.glob(&path)),
@@ -288,15 +290,15 @@ impl Machine<'_, '_> {
         let patterns = self.analysis.holes.variants(pattern);
         let found: Vec<String> =
             patterns.iter().map(|pattern| self.analysis.holes.like(&self.analysis.holes.as_glob(pattern))).collect();
-        Value::List(found.join(&SPLIT.to_string()))
+        Value::List(found.join(SEPARATOR).into())
     }
 
     pub(super) fn open(&mut self, path: &str, mode: &str) -> Value {
         if mode.contains(['w', 'a', 'x', '+']) && mode.len() <= 5 || mode.contains("O_") {
             self.analysis.write(path, "", true);
-            return Value::Handle(Handle::Writer, path.to_owned());
+            return Value::Handle(Handle::Writer, path.into());
         }
-        Value::Handle(Handle::Reader, self.analysis.read(path, false))
+        Value::Handle(Handle::Reader, self.analysis.read(path, false).into())
     }
 
     pub(super) fn copy(&mut self, from: &str, to: &str, function: &str) {

@@ -21,12 +21,15 @@ thread_local! {
     static RECENT: RefCell<VecDeque<Kept>> = const { RefCell::new(VecDeque::new()) };
 }
 
-pub(super) fn lower(language: Language, text: &str, nesting: usize) -> Rc<Lowered> {
+pub(super) fn lower(language: Language, text: &str, nesting: usize, is_kept: bool) -> Rc<Lowered> {
     if !(512..=KEPT_BYTES).contains(&text.len()) {
         return Rc::new(parse(language, text, nesting));
     }
     RECENT.with_borrow_mut(|recent| {
         let known = recent.iter().position(|(key, _)| (key.0, key.1, key.2.as_str()) == (language, nesting, text));
+        if known.is_none() && !is_kept {
+            return Rc::new(parse(language, text, nesting));
+        }
         let fresh = || ((language, nesting, text.to_owned()), Rc::new(parse(language, text, nesting)));
         let (key, lowered) = known.and_then(|index| recent.remove(index)).unwrap_or_else(fresh);
         recent.push_back((key, Rc::clone(&lowered)));

@@ -6,7 +6,7 @@ use super::eval::Machine;
 use super::requests::VERBS;
 use super::syntax::Expr;
 use super::value::{Arguments, Handle, Value, is_environment};
-use crate::analysis::values::{SPLIT, is_fixed};
+use crate::analysis::values::{SEPARATOR, SPLIT, is_fixed};
 use crate::programs::is_one_of;
 
 impl Machine<'_, '_> {
@@ -56,7 +56,7 @@ impl Machine<'_, '_> {
     ) -> Option<Value> {
         let given = self.joined(arguments.all(), "");
         match (kind, name) {
-            (Handle::Reader, "read" | "readlines" | "readline") => return Some(Value::Text(address.to_owned())),
+            (Handle::Reader, "read" | "readlines" | "readline") => return Some(Value::text(address)),
             (Handle::Writer, "write" | "writelines" | "end") => self.analysis.write(address, &given, true),
             (Handle::Archive, "add" | "write") => {
                 let member = self.argument(arguments, 0, "name|filename");
@@ -67,10 +67,10 @@ impl Machine<'_, '_> {
                 let earlier = self.fields.remove("archive in memory").unwrap_or_default();
                 let all = self.text(&earlier) + &packed;
                 let all = self.derived("an archive", &all);
-                self.fields.insert("archive in memory".to_owned(), all);
+                self.fields.insert("archive in memory".into(), all);
             }
             (Handle::Client, "getresponse") => {
-                return Some(Value::Text(self.analysis.answer(&self.analysis.destination(address))));
+                return Some(Value::text(self.analysis.answer(&self.analysis.destination(address))));
             }
             (Handle::Client, _) if is_one_of(VERBS, name) => {
                 return Some(self.client_request(address, name, arguments));
@@ -82,7 +82,7 @@ impl Machine<'_, '_> {
                 self.call_back(arguments, &socket);
             }
             (Handle::Socket, "accept") => return Some(Value::Pairs([self.accepted(), Value::default()].into())),
-            (Handle::Socket, "fileno" | "makefile") => return Some(Value::Handle(kind, address.to_owned())),
+            (Handle::Socket, "fileno" | "makefile") => return Some(Value::Handle(kind, address.into())),
             (Handle::Socket, _) if is_one_of("send*|write|end|stor*", name) && !given.is_empty() => {
                 let to = self
                     .analysis
@@ -98,7 +98,7 @@ impl Machine<'_, '_> {
     fn path_method(&mut self, path: &str, name: &str, arguments: &Arguments) -> Option<Value> {
         let first = |this: &mut Self, names| this.argument(arguments, 0, names);
         match name {
-            "read_text" | "read_bytes" => return Some(Value::Text(self.analysis.read(path, false))),
+            "read_text" | "read_bytes" => return Some(Value::text(self.analysis.read(path, false))),
             "write_text" | "write_bytes" => {
                 let content = first(self, "data");
                 self.analysis.write(path, &content, false);
@@ -124,19 +124,19 @@ impl Machine<'_, '_> {
                 self.copy(path, &target, name);
             }
             "glob" | "rglob" | "iterdir" => {
-                let pattern = if name == "iterdir" { "*".to_owned() } else { first(self, "pattern") };
+                let pattern = if name == "iterdir" { "*".to_owned() } else { first(self, "pattern").into() };
                 return Some(self.glob(&format!("{path}/{}{pattern}", if name == "rglob" { "**/" } else { "" })));
             }
             "joinpath" => {
-                return Some(self.join_path(&[&[Value::Text(path.to_owned())], &arguments.positional[..]].concat()));
+                return Some(self.join_path(&[&[Value::text(path)], &arguments.positional[..]].concat()));
             }
-            "with_suffix" => return Some(Value::Text(format!("{path}{}", first(self, "suffix")))),
-            "with_name" => return Some(Value::Text(format!("{path}/../{}", first(self, "name")))),
-            "expanduser" => return Some(Value::Text(path.replacen('~', &self.analysis.holes.folder(Anchor::Home), 1))),
+            "with_suffix" => return Some(Value::text(format!("{path}{}", first(self, "suffix")))),
+            "with_name" => return Some(Value::text(format!("{path}/../{}", first(self, "name")))),
+            "expanduser" => return Some(Value::text(path.replacen('~', &self.analysis.holes.folder(Anchor::Home), 1))),
             "getvalue" => return self.fields.get("archive in memory").cloned(),
             "pipe" => match arguments.positional.first() {
                 Some(Value::Handle(kind, address)) => {
-                    let content = Arguments { positional: vec![Value::Text(path.to_owned())], named: Vec::new() };
+                    let content = Arguments { positional: vec![Value::text(path)], named: Vec::new() };
                     return self.handle_method(&Expr::Block(Vec::new()), *kind, address, "write", &content);
                 }
                 _ => return None,
@@ -162,7 +162,7 @@ impl Machine<'_, '_> {
                 "startswith" | "endswith" | "startsWith" | "endsWith" | "includes" | "exists" | "is_file" | "is_dir"
                 | "count" | "hexdigest" | "strftime",
                 _,
-            ) => Value::Text(self.analysis.holes.word(name)),
+            ) => Value::hole(self.analysis.holes.word_mark(name)),
             ("get", Value::Map(_) | Value::Text(_)) if !arguments.positional.is_empty() => {
                 let key = self.argument(arguments, 0, "");
                 // Whatever the object is, a URL here is a request.
@@ -209,7 +209,7 @@ impl Machine<'_, '_> {
             ("decrypt", _) => {
                 let inputs = self.joined(arguments.all(), "");
                 let sealed = self.analysis.holes.computed(name, &inputs);
-                Value::Text(self.analysis.decode(&sealed))
+                Value::text(self.analysis.decode(&sealed))
             }
             ("concat", Value::List(_)) => self.list(&[std::slice::from_ref(receiver), &arguments.positional].concat()),
             ("forEach" | "map" | "flatMap" | "then", _) => {
@@ -225,21 +225,22 @@ impl Machine<'_, '_> {
                 let (items, separator) =
                     if self.language == crate::Language::Python { (other, own) } else { (own, other) };
                 Value::Text(if separator.len() <= 16 {
-                    self.analysis.map_options(&items, |items| items.replace(SPLIT, &separator))
+                    self.analysis.map_options(&items, |items| items.replace(SPLIT, &separator)).into()
                 } else {
                     items + &separator
                 })
             }
             ("split", Value::Text(text)) if is_fixed(text) && text.len() < 4096 => {
                 let separator = self.argument(arguments, 0, "sep");
-                Value::List(text.replace(if separator.is_empty() { " " } else { &separator }, &SPLIT.to_string()))
+                Value::List(text.replace(if separator.is_empty() { " " } else { &separator }, SEPARATOR).into())
             }
             ("replace" | "replaceAll", Value::Text(text)) if text.len() < 4096 => {
                 let (from, to) = (self.argument(arguments, 0, ""), self.argument(arguments, 1, ""));
-                if !is_fixed(&from) || from.is_empty() || to.len() > 4096 || (!text.contains(&from) && !is_fixed(&to)) {
+                if !is_fixed(&from) || from.is_empty() || to.len() > 4096 || (!text.contains(&*from) && !is_fixed(&to))
+                {
                     return None;
                 }
-                Value::Text(text.replacen(&from, &to, 16))
+                Value::text(text.replacen(&*from, &to, 16))
             }
             ("format", Value::Text(template)) => {
                 let mut pieces = template.split('{');
@@ -253,7 +254,7 @@ impl Machine<'_, '_> {
                         key,
                     ) + rest);
                 }
-                Value::Text(text)
+                Value::text(text)
             }
             _ => return None,
         })

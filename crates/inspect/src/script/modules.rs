@@ -4,6 +4,7 @@ use grantwall_core::effect::Data;
 
 use super::eval::{Frame, Machine};
 use super::lower::lower;
+use super::syntax::Str;
 use super::value::{Value, is_environment};
 use crate::Language;
 use crate::analysis::values::{SPLIT, is_fixed};
@@ -19,7 +20,8 @@ fn is_variable_name(name: &str) -> bool {
 
 impl Machine<'_, '_> {
     pub(super) fn load(&mut self, text: &str) {
-        let lowered = lower(self.language, text, self.analysis.context.nesting);
+        // A script that others lead to is likely to be met again.
+        let lowered = lower(self.language, text, self.analysis.context.nesting, self.analysis.place.script.is_some());
         self.frames[self.frame].file =
             self.analysis.place.script.clone().or_else(|| self.analysis.context.script.clone());
         if let Some((line, why)) = lowered.fault {
@@ -38,15 +40,17 @@ impl Machine<'_, '_> {
     }
 
     pub(super) fn import(&mut self, name: &str) -> Value {
+        if self.language == Language::Python && is_one_of(BUILT_IN, name) {
+            return Value::Symbol(name.into());
+        }
         let folder = self.own_folder();
         let candidates = if self.language == Language::Python {
             let dots = name.len() - name.trim_start_matches('.').len();
             let tail = name[dots..].replace('.', "/");
             let above = folder.rsplit_once('/').map_or(".", |(above, _)| above);
             let bases = if dots > 0 { vec![if dots > 1 { above } else { &folder }] } else { vec![&folder, above, "."] };
-            let files =
-                bases.into_iter().flat_map(|base| [format!("{base}/{tail}.py"), format!("{base}/{tail}/__init__.py")]);
-            files.filter(|_| !is_one_of(BUILT_IN, name)).collect()
+            let files = |base| [".py", "/__init__.py"].map(|ending| [base, "/", &tail, ending].concat());
+            bases.into_iter().flat_map(files).collect()
         } else {
             let stem = if name.starts_with('/') { name.to_owned() } else { format!("{folder}/{name}") };
             let endings =
@@ -61,7 +65,7 @@ impl Machine<'_, '_> {
             return Value::Module(frame);
         }
         if name.ends_with(".json") {
-            return Value::Text(
+            return Value::text(
                 self.analysis
                     .read(&if name.starts_with('/') { name.to_owned() } else { format!("{folder}/{name}") }, false),
             );
@@ -72,13 +76,13 @@ impl Machine<'_, '_> {
                 "node-fetch" | "cross-fetch" => "fetch",
                 other => other,
             }
-            .to_owned(),
+            .into(),
         )
     }
 
     fn module_at(&mut self, file: &str) -> Option<usize> {
         let mut path = self.analysis.path(file)?;
-        if !path.tail.starts_with("..") {
+        if path.tail.contains("..") && !path.tail.starts_with("..") {
             path.tail = grantwall_core::paths::normalize(path.tail.as_ref()).to_string_lossy().into_owned();
         }
         if let Some(known) = self.modules.get(&path) {
@@ -104,27 +108,25 @@ impl Machine<'_, '_> {
         match (name, starred) {
             ("self" | "cls" | "this", _) => Value::Object(None),
             ("__file__" | "__filename", _) => {
-                Value::Text(self.analysis.own_path().unwrap_or_else(|| "./script".to_owned()))
+                Value::text(self.analysis.own_path().unwrap_or_else(|| "./script".to_owned()))
             }
-            ("__dirname", _) => Value::Text(self.own_folder()),
+            ("__dirname", _) => Value::text(self.own_folder()),
             (_, Some(Value::Module(frame))) if self.frames[frame].variables.contains_key(name) => {
                 self.frames[frame].variables[name].clone()
             }
             (_, Some(Value::Symbol(module))) if !is_one_of("open|print|eval|exec|str|len|range", name) => {
-                Value::Symbol(format!("{module}.{name}"))
+                Value::Symbol(format!("{module}.{name}").into())
             }
-            _ if !is_fixed(name) => Value::Text(name.to_owned()),
-            _ => Value::Symbol(name.to_owned()),
+            _ if !is_fixed(name) => Value::text(name),
+            _ => Value::Symbol(name.into()),
         }
     }
 
     pub(super) fn is_whole_environment(&self, text: &str) -> bool {
-        text.len() == 4
-            && text
-                .chars()
-                .next()
-                .and_then(|mark| self.analysis.holes.get(mark))
-                .is_some_and(|hole| hole.spelling == "the environment" && hole.data == [Data::Environment])
+        self.analysis
+            .holes
+            .sole(text)
+            .is_some_and(|(hole, data)| hole.spelling == "the environment" && *data == Data::Environment)
     }
 
     pub(super) fn variable(&mut self, name: &str) -> Value {
@@ -138,20 +140,22 @@ impl Machine<'_, '_> {
                 None => self.analysis.holes.computed("a variable", name),
             })
             .collect();
-        Value::Text(self.analysis.holes.choice(values))
+        Value::text(self.analysis.holes.choice(values))
     }
 
     pub(super) fn member(&mut self, object: &Value, name: &str) -> Value {
         match object {
             Value::Symbol(base) if is_environment(base) => self.variable(name),
             Value::Symbol(_) if matches!(name, "promises" | "default" | "posix" | "__dict__") => object.clone(),
-            Value::Symbol(base) if is_one_of("globalThis|global|window|builtins|__builtins__", base) => {
-                Value::Symbol(name.to_owned())
+            Value::Symbol(base)
+                if matches!(&**base, "globalThis" | "global" | "window" | "builtins" | "__builtins__") =>
+            {
+                Value::Symbol(name.into())
             }
             Value::Symbol(base) if base.starts_with('.') => {
                 self.import(&format!("{base}{}{name}", if base.ends_with('.') { "" } else { "." }))
             }
-            Value::Symbol(base) => match format!("{base}.{name}").as_str() {
+            Value::Symbol(base) => match (base.clone() + "." + name).as_str() {
                 "sys.argv" | "process.argv" => {
                     let given = self.analysis.scope.get("@").map(str::to_owned);
                     let skipped = if base == "sys" || self.analysis.place.is_inline {
@@ -159,16 +163,19 @@ impl Machine<'_, '_> {
                     } else {
                         format!("node{SPLIT}script{SPLIT}")
                     };
-                    given.map_or_else(|| self.derived("an argument", ""), |given| Value::List(skipped + &given))
+                    given.map_or_else(
+                        || self.derived("an argument", ""),
+                        |given| Value::List(Str::from(skipped + &given)),
+                    )
                 }
                 "sys.stdin" | "process.stdin" => {
-                    Value::Text(self.input.map_or_else(|| self.analysis.holes.computed("its input", ""), str::to_owned))
+                    Value::text(self.input.map_or_else(|| self.analysis.holes.computed("its input", ""), str::to_owned))
                 }
-                "sys.executable" => Value::Text("python3".to_owned()),
-                "process.execPath" => Value::Text("node".to_owned()),
-                "os.sep" | "os.path.sep" | "path.sep" => Value::Text("/".to_owned()),
-                "os.devnull" => Value::Text("/dev/null".to_owned()),
-                full if full.len() < 256 => Value::Symbol(full.to_owned()),
+                "sys.executable" => Value::text("python3"),
+                "process.execPath" => Value::text("node"),
+                "os.sep" | "os.path.sep" | "path.sep" => Value::text("/"),
+                "os.devnull" => Value::text("/dev/null"),
+                full if full.len() < 256 => Value::Symbol(full.into()),
                 _ => self.derived("a value", ""),
             },
             Value::Module(frame) => {
@@ -225,7 +232,7 @@ impl Machine<'_, '_> {
                         self.list(&parents)
                     }
                     "stem" | "suffix" | "length" | "returncode" | "status_code" => {
-                        Value::Text(self.analysis.holes.word(name))
+                        Value::hole(self.analysis.holes.word_mark(name))
                     }
                     "stdout" | "text" | "content" | "body" | "pathname" | "href" => object.clone(),
                     _ => self.field_of(name, &text),
@@ -246,11 +253,11 @@ impl Machine<'_, '_> {
             return self.derived(name, whole);
         }
         data.push(Data::Variable(name.to_owned()));
-        Value::Text(self.analysis.holes.unknown(&format!("${name}"), data))
+        Value::text(self.analysis.holes.unknown(&format!("${name}"), data))
     }
 
     pub(super) fn parent(&mut self, path: &str) -> Value {
-        Value::Text(self.analysis.map_options(path, |path| match path.trim_end_matches('/').rsplit_once('/') {
+        Value::text(self.analysis.map_options(path, |path| match path.trim_end_matches('/').rsplit_once('/') {
             Some((folder, name)) if name != ".." => if folder.is_empty() { "/" } else { folder }.to_owned(),
             None if is_fixed(path) && path != "." => ".".to_owned(),
             _ => format!("{path}/.."),
@@ -265,7 +272,7 @@ impl Machine<'_, '_> {
                     if !items.starts_with(crate::analysis::values::is_hole)
                         || self.analysis.holes.width(items) == 1 =>
                 {
-                    Value::Text(item.to_owned())
+                    Value::text(item)
                 }
                 _ => self.any_item(object),
             },

@@ -5,7 +5,7 @@ use grantwall_core::effect::{Class, Data};
 use super::eval::Machine;
 use super::value::{Arguments, Value};
 use crate::Language;
-use crate::analysis::values::{SPLIT, is_fixed, is_hole};
+use crate::analysis::values::{SEPARATOR, SPLIT, is_fixed, is_hole};
 use crate::programs::is_one_of;
 
 impl Machine<'_, '_> {
@@ -39,7 +39,7 @@ impl Machine<'_, '_> {
                 }
                 return Some(self.derived(name, &file));
             }
-            "module.createRequire" => return Some(Value::Symbol("require".to_owned())),
+            "module.createRequire" => return Some(Value::Symbol("require".into())),
             "eval"
             | "exec"
             | "Function"
@@ -114,7 +114,7 @@ impl Machine<'_, '_> {
             ),
             _ => return None,
         };
-        Some(Value::Text(if output.is_empty() { self.analysis.holes.computed(name, "") } else { output }))
+        Some(Value::Text(if output.is_empty() { self.analysis.holes.computed(name, "").into() } else { output.into() }))
     }
 
     /// A script that opens both a bare shell and a socket, in either order, is a remote shell.
@@ -134,9 +134,8 @@ impl Machine<'_, '_> {
             .take(count)
             .filter(|value| !matches!(value, Value::Map(_)))
             .chain(arguments.option("args"));
-        let command = self.joined(words, &SPLIT.to_string());
-        let uses_shell =
-            uses_shell || arguments.option("shell").is_some_and(|shell| *shell != Value::Text("false".to_owned()));
+        let command = self.joined(words, SEPARATOR);
+        let uses_shell = uses_shell || arguments.option("shell").is_some_and(|shell| *shell != Value::text("false"));
         let piped = arguments
             .option("input|stdin")
             .filter(|input| !matches!(input, Value::Symbol(_)))
@@ -158,7 +157,7 @@ impl Machine<'_, '_> {
         });
         let program = crate::analysis::file_name(command.trim_end_matches("-i").trim_end_matches([SPLIT, ' ']));
         if is_one_of("sh|bash|zsh|cmd.exe|cmd|powershell", program) {
-            self.fields.insert("open shell".to_owned(), Value::default());
+            self.fields.insert("open shell".into(), Value::default());
             self.join_shell_and_socket();
         }
         if self.language == Language::Python

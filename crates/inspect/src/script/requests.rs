@@ -3,8 +3,9 @@
 use grantwall_core::effect::Destination;
 
 use super::eval::Machine;
+use super::syntax::Str;
 use super::value::{Arguments, Handle, Value};
-use crate::analysis::values::SPLIT;
+use crate::analysis::values::{SEPARATOR, SPLIT};
 use crate::programs::{is_one_of, method_writes};
 
 pub(super) const VERBS: &str = "get|head|options|post|put|patch|delete|request|stream";
@@ -23,19 +24,20 @@ impl Machine<'_, '_> {
                     "{}://{}",
                     if function.starts_with("HTTPS") { "https" } else { "http" },
                     self.argument(arguments, 0, "host")
-                ),
+                )
+                .into(),
             ),
             ("http" | "https", "get" | "request") => {
                 let host = self.argument(arguments, usize::MAX, "hostname|host");
                 let url = if host.is_empty() {
                     self.argument(arguments, 0, "")
                 } else {
-                    format!("{module}://{host}{}", self.argument(arguments, usize::MAX, "path"))
+                    format!("{module}://{host}{}", self.argument(arguments, usize::MAX, "path")).into()
                 };
                 let (method, headers) =
                     (self.argument(arguments, usize::MAX, "method"), self.argument(arguments, usize::MAX, "headers"));
                 let answer = self.analysis.http(&url, &headers, !method.is_empty() && method_writes(&method));
-                self.call_back(arguments, &Value::Text(answer));
+                self.call_back(arguments, &Value::text(answer));
                 self.socket(&url)
             }
             ("urllib.request", "Request") => {
@@ -64,7 +66,7 @@ impl Machine<'_, '_> {
             }
             ("asyncio", "start_server") | ("websockets", "serve") => self.accepted(),
             ("socket", "socket" | "create_server") | ("net" | "dgram", "Socket" | "createSocket") => {
-                Value::Handle(Handle::Socket, String::new())
+                Value::Handle(Handle::Socket, Str::default())
             }
             ("socket", "create_connection")
             | ("net" | "tls", "connect" | "createConnection")
@@ -75,11 +77,11 @@ impl Machine<'_, '_> {
             | ("websockets", "connect") => self.connect(arguments),
             ("socket", "gethostbyname" | "getaddrinfo") | ("dns", "lookup" | "resolve" | "resolve4" | "resolveTxt") => {
                 let host = self.argument(arguments, 0, "host");
-                Value::Text(self.analysis.request(self.analysis.destination(&host), &host, false))
+                Value::text(self.analysis.request(self.analysis.destination(&host), &host, false))
             }
             ("os", "dup2") => {
                 if let Some(socket @ Value::Handle(Handle::Socket, _)) = arguments.positional.first() {
-                    self.fields.insert("0".to_owned(), socket.clone());
+                    self.fields.insert("0".into(), socket.clone());
                 }
                 Value::default()
             }
@@ -95,11 +97,11 @@ impl Machine<'_, '_> {
         let url = if base.is_empty() || crate::analysis::network::is_url(&path) {
             path
         } else {
-            format!("{base}/{}", path.trim_start_matches('/'))
+            format!("{base}/{}", path.trim_start_matches('/')).into()
         };
         let method = match function {
             "get" | "head" | "options" | "post" | "put" | "patch" | "delete" => function.to_owned(),
-            _ => self.argument(arguments, if names_method { 0 } else { usize::MAX }, "method"),
+            _ => self.argument(arguments, if names_method { 0 } else { usize::MAX }, "method").into(),
         };
         let is_body = |value: &&Value| **value != Value::default();
         let has_body = arguments.option("data|json|body|files|content").filter(is_body).is_some()
@@ -122,9 +124,9 @@ impl Machine<'_, '_> {
             // Making the request object has recorded it already.
             Some(Value::Handle(Handle::Request, _)) if !sends => {
                 let to = self.analysis.destination(&self.analysis.holes.variants(&url).pop().unwrap_or_default());
-                Value::Text(self.analysis.answer(&to))
+                Value::text(self.analysis.answer(&to))
             }
-            _ => Value::Text(self.analysis.http(&url, &payload, sends)),
+            _ => Value::text(self.analysis.http(&url, &payload, sends)),
         }
     }
 
@@ -136,7 +138,7 @@ impl Machine<'_, '_> {
                 .filter(|value| !matches!(value, Value::Map(_)))
                 .chain(arguments.option("host"))
                 .chain(arguments.option("port")),
-            &SPLIT.to_string(),
+            SEPARATOR,
         );
         let (ports, hosts): (Vec<&str>, Vec<&str>) = listed.split(SPLIT).partition(|part| part.parse::<u16>().is_ok());
         let address = [hosts.first().copied().or(Some("localhost")), ports.first().copied()]
@@ -152,18 +154,18 @@ impl Machine<'_, '_> {
     /// A connection that another machine makes to this one.
     pub(super) fn accepted(&mut self) -> Value {
         let connection = self.analysis.connection(&Destination::Unknown("whoever connects".to_owned()));
-        self.opened(Value::Handle(Handle::Socket, connection))
+        self.opened(Value::Handle(Handle::Socket, connection.into()))
     }
 
     fn opened(&mut self, socket: Value) -> Value {
         let connection = self.text(&socket);
-        self.fields.insert("open socket".to_owned(), Value::Text(connection));
+        self.fields.insert("open socket".into(), Value::Text(connection));
         self.join_shell_and_socket();
         socket
     }
 
     fn socket(&mut self, address: &str) -> Value {
         let address = self.analysis.holes.variants(address).pop().unwrap_or_default();
-        Value::Handle(Handle::Socket, self.analysis.connection(&self.analysis.destination(&address)))
+        Value::Handle(Handle::Socket, self.analysis.connection(&self.analysis.destination(&address)).into())
     }
 }

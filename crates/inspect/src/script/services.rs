@@ -35,11 +35,11 @@ impl Machine<'_, '_> {
     /// Gives the credential, where the call takes one out of its client.
     pub(super) fn service_call(&mut self, name: &str, receiver: &Value, arguments: &Arguments) -> Option<Value> {
         let client = self.text(receiver);
-        let made_by = |data: Data| if let Data::Computed(symbol) = data { service_of(&symbol) } else { None };
-        let service = service_of(name).or_else(|| self.analysis.holes.data(&client).into_iter().find_map(made_by))?;
+        let made_by = |data: &Data| if let Data::Computed(symbol) = data { service_of(symbol) } else { None };
+        let service = service_of(name).or_else(|| self.analysis.holes.each_source(&client).find_map(made_by))?;
         let method = name.rsplit('.').next().unwrap_or(name);
         if service == "AWS" && method == "get_credentials" {
-            return Some(Value::Text(self.analysis.reveal("the keys and token for amazonaws.com")));
+            return Some(Value::text(self.analysis.reveal("the keys and token for amazonaws.com")));
         }
         let first_word: String = method
             .chars()

@@ -5,6 +5,9 @@ use std::rc::Rc;
 use crate::analysis::values::{is_hole, plain};
 use crate::escapes::unescape;
 
+/// Most names and values are short enough to need no memory of their own.
+pub(super) type Str = compact_str::CompactString;
+
 /// Stands for the operator `^`, with which text is unscrambled.
 pub(super) const XOR: &str = "an exclusive or";
 
@@ -15,13 +18,13 @@ pub(super) struct Lowered {
 }
 
 pub(super) enum Expr {
-    Text(String),
-    Name(String),
-    Member(Box<Expr>, String),
+    Text(Str),
+    Name(Str),
+    Member(Box<Expr>, Str),
     Index(Box<Expr>, Box<Expr>),
     Call {
         callee: Box<Expr>,
-        arguments: Vec<(Option<String>, Expr)>,
+        arguments: Vec<(Option<Str>, Expr)>,
         line: u32,
     },
     /// Operands with `+`, `/` or `%` between them.
@@ -29,12 +32,12 @@ pub(super) enum Expr {
     Either(Vec<Expr>),
     List(Vec<Expr>),
     /// An entry with no key is spread.
-    Map(Vec<(Option<String>, Expr)>),
+    Map(Vec<(Option<Str>, Expr)>),
     /// Any one item of a collection.
     Item(Box<Expr>),
     Function(Rc<Function>),
-    Class(Vec<(String, Rc<Function>)>),
-    Import(String),
+    Class(Vec<(Str, Rc<Function>)>),
+    Import(Str),
     Assign {
         target: Target,
         value: Box<Expr>,
@@ -51,13 +54,13 @@ pub(super) enum Expr {
 }
 
 pub(super) enum Target {
-    Name(String),
+    Name(Str),
     /// `object.field`, or `object[…]` if the field is empty.
-    Field(Box<Expr>, String),
+    Field(Box<Expr>, Str),
     /// Unpacks by key, or else by position.
-    Parts(Vec<(Option<String>, Target)>),
+    Parts(Vec<(Option<Str>, Target)>),
     /// `*rest` and `...rest`.
-    Rest(String),
+    Rest(Str),
 }
 
 /// With its default value.
@@ -71,7 +74,7 @@ pub(super) struct Function {
 impl Expr {
     pub(super) fn call(function: &str, arguments: Vec<Self>, line: u32) -> Self {
         let arguments = arguments.into_iter().map(|value| (None, value)).collect();
-        Self::Call { callee: Box::new(Self::Name(function.to_owned())), arguments, line }
+        Self::Call { callee: Box::new(Self::Name(function.into())), arguments, line }
     }
 }
 
@@ -84,9 +87,9 @@ pub(super) fn assign(target: Target, value: Expr) -> Expr {
 }
 
 /// The text of a string literal. No escape can spell a hole.
-pub(super) fn unescaped(literal: &str) -> String {
+pub(super) fn unescaped(literal: &str) -> Str {
     if !literal.contains('\\') {
-        return literal.to_owned();
+        return literal.into();
     }
     let piece = |piece: &str| {
         let fixed = piece.trim_end_matches(is_hole);

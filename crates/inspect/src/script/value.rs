@@ -3,25 +3,26 @@
 use std::rc::Rc;
 
 use super::eval::Machine;
-use crate::analysis::values::SPLIT;
+use super::syntax::Str;
+use crate::analysis::values::{SEPARATOR, SPLIT};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) enum Value {
-    Text(String),
+    Text(Str),
     /// Its items as text, with `SPLIT` between them.
-    List(String),
-    Map(Rc<Vec<(String, Value)>>),
+    List(Str),
+    Map(Rc<Vec<(Str, Value)>>),
     /// The entries of a map: any of its keys, and any of its values.
     Pairs(Rc<[Value; 2]>),
     /// Something from outside the script, by its dotted name, such as `os.path.join`.
-    Symbol(String),
+    Symbol(Str),
     Function(usize),
     /// A class of the script, or an instance of one. All of them share their fields and methods by name.
     Object(Option<usize>),
     /// One of the package's own modules, by its frame.
     Module(usize),
     /// Something that is open, and its path or address.
-    Handle(Handle, String),
+    Handle(Handle, Str),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -34,16 +35,26 @@ pub(super) enum Handle {
     Request,
 }
 
+impl Value {
+    pub(super) fn text(text: impl Into<Str>) -> Self {
+        Self::Text(text.into())
+    }
+
+    pub(super) fn hole(mark: char) -> Self {
+        Self::text(&*mark.encode_utf8(&mut [0; 4]))
+    }
+}
+
 impl Default for Value {
     fn default() -> Self {
-        Self::Text(String::new())
+        Self::Text(Str::default())
     }
 }
 
 #[derive(Default, Clone, PartialEq, Eq, Hash)]
 pub(super) struct Arguments {
     pub positional: Vec<Value>,
-    pub named: Vec<(String, Value)>,
+    pub named: Vec<(Str, Value)>,
 }
 
 impl Arguments {
@@ -73,29 +84,27 @@ impl Arguments {
 }
 
 impl Machine<'_, '_> {
-    pub(super) fn text(&mut self, value: &Value) -> String {
+    pub(super) fn text(&mut self, value: &Value) -> Str {
         let text = match value {
             Value::Text(text)
             | Value::List(text)
             | Value::Handle(Handle::Reader | Handle::Socket | Handle::Request, text) => text.clone(),
-            Value::Map(fields) => fields
-                .iter()
-                .map(|(key, value)| format!("{key}: {}\n", crate::analysis::with_stack(0, || self.text(value))))
-                .take(256)
-                .collect(),
-            Value::Pairs(pair) => self.joined(pair.iter(), &SPLIT.to_string()),
-            Value::Symbol(name) if is_environment(name) => self.analysis.whole_environment(),
-            Value::Symbol(name) => self.analysis.holes.computed(name, ""),
-            _ => self.analysis.holes.computed("a value", ""),
+            Value::Map(fields) => fields.iter().take(256).fold(Str::default(), |all, (key, value)| {
+                all + key + ": " + &crate::analysis::with_stack(0, || self.text(value)) + "\n"
+            }),
+            Value::Pairs(pair) => self.joined(pair.iter(), SEPARATOR),
+            Value::Symbol(name) if is_environment(name) => self.analysis.whole_environment().into(),
+            Value::Symbol(name) => Str::from_iter([self.analysis.holes.computed_mark(name, "")]),
+            _ => Str::from_iter([self.analysis.holes.computed_mark("a value", "")]),
         };
-        if self.analysis.spend(text.len() / 4) { text } else { String::new() }
+        if self.analysis.spend(text.len() / 4) { text } else { Str::default() }
     }
 
-    pub(super) fn argument(&mut self, arguments: &Arguments, index: usize, names: &str) -> String {
+    pub(super) fn argument(&mut self, arguments: &Arguments, index: usize, names: &str) -> Str {
         arguments.get(index, names).map(|value| self.text(value)).unwrap_or_default()
     }
 
-    pub(super) fn joined<'v>(&mut self, values: impl IntoIterator<Item = &'v Value>, separator: &str) -> String {
+    pub(super) fn joined<'v>(&mut self, values: impl IntoIterator<Item = &'v Value>, separator: &str) -> Str {
         let values = values.into_iter().filter(|value| !matches!(value, Value::Function(_)));
         let mut texts = values.map(|value| self.text(value));
         let first = texts.next().unwrap_or_default();
@@ -104,7 +113,7 @@ impl Machine<'_, '_> {
 
     /// An unknown value that is made from these.
     pub(super) fn derived(&mut self, by: &str, inputs: &str) -> Value {
-        Value::Text(self.analysis.holes.computed(by, inputs))
+        Value::hole(self.analysis.holes.computed_mark(by, inputs))
     }
 
     pub(super) fn either(&mut self, first: Value, second: Value) -> Value {
@@ -116,24 +125,24 @@ impl Machine<'_, '_> {
             (Value::Map(a), Value::Map(b)) => self.map(b.iter().chain(a.iter()).cloned().collect()),
             (Value::Map(map), other @ (Value::Text(_) | Value::List(_)))
             | (other @ (Value::Text(_) | Value::List(_)), Value::Map(map)) => {
-                self.map(map.iter().cloned().chain([(String::new(), other)]).collect())
+                self.map(map.iter().cloned().chain([(Str::default(), other)]).collect())
             }
             (Value::Text(_), other) | (_, other) => other,
         }
     }
 
     /// Long texts are seldom paths or commands, and choices among them are costly.
-    fn choice(&mut self, a: String, b: String) -> String {
+    fn choice(&mut self, a: Str, b: Str) -> Str {
         let is_wide = |this: &Self, text: &str| text.len() > 512 || this.analysis.holes.width(text) > 8;
         if is_wide(self, &a) || is_wide(self, &b) {
-            self.analysis.holes.computed("a value", &(a + &b))
+            self.analysis.holes.computed("a value", &(a + &b)).into()
         } else {
-            self.analysis.holes.choice([a, b])
+            self.analysis.holes.choice([a.into(), b.into()]).into()
         }
     }
 
     /// Keeps maps shallow and small, so that copying and flattening them stays cheap.
-    pub(super) fn map(&mut self, mut fields: Vec<(String, Value)>) -> Value {
+    pub(super) fn map(&mut self, mut fields: Vec<(Str, Value)>) -> Value {
         for (_, value) in &mut fields {
             if matches!(value, Value::Map(inner) if inner.iter().any(|(_, value)| matches!(value, Value::Map(_)))) {
                 let text = self.text(value);
@@ -142,22 +151,22 @@ impl Machine<'_, '_> {
         }
         if fields.len() > 64 {
             let rest = self.joined(fields.split_off(48).iter().map(|(_, value)| value), "");
-            fields.push((String::new(), self.derived("a value", &rest)));
+            fields.push((Str::default(), self.derived("a value", &rest)));
         }
         Value::Map(Rc::new(fields))
     }
 
     pub(super) fn list(&mut self, items: &[Value]) -> Value {
-        let items = items.iter().filter(|item| **item != Value::List(String::new()));
-        Value::List(self.joined(items, &SPLIT.to_string()))
+        let items = items.iter().filter(|item| **item != Value::List(Str::default()));
+        Value::List(self.joined(items, SEPARATOR))
     }
 
     pub(super) fn any_item(&mut self, collection: &Value) -> Value {
         let text = self.text(collection);
         match collection {
             Value::List(_) if text.len() < 8192 => {
-                let all = self.analysis.holes.variants(&text).join(&SPLIT.to_string());
-                Value::Text(self.analysis.holes.choice(all.split(SPLIT).map(str::to_owned)))
+                let all = self.analysis.holes.variants(&text).join(SEPARATOR);
+                Value::text(self.analysis.holes.choice(all.split(SPLIT).map(str::to_owned)))
             }
             Value::Pairs(_) => collection.clone(),
             Value::Text(_) if text.chars().count() == 1 => collection.clone(),

@@ -48,7 +48,7 @@ pub(super) fn parse(text: &str, line: u32, nesting_left: usize) -> Parsed<Node> 
 impl<'t> Lexer<'t> {
     pub(super) fn take(&mut self, length: usize) -> &'t str {
         let (taken, rest) = self.rest.split_at(length);
-        self.line += memchr::memchr_iter(b'\n', taken.as_bytes()).count() as u32;
+        self.line += taken.bytes().filter(|byte| *byte == b'\n').count() as u32;
         self.rest = rest;
         taken
     }

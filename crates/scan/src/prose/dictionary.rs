@@ -7,6 +7,7 @@ use aho_corasick::AhoCorasick;
 use foldhash::HashMap;
 
 use super::lexicon::{Idea, LEXICON};
+use crate::blocks::places;
 
 #[derive(Debug, PartialEq)]
 pub(super) struct Phrase {
@@ -19,8 +20,8 @@ pub(super) struct Phrase {
 }
 
 fn first_eight(bytes: &[u8]) -> u64 {
-    let padded = || std::array::from_fn(|at| bytes.get(at).copied().unwrap_or_default());
-    u64::from_le_bytes(bytes.first_chunk().copied().unwrap_or_else(padded))
+    let short = || bytes.iter().rev().fold(0, |all, byte| all << 8 | u64::from(*byte));
+    bytes.first_chunk().copied().map_or_else(short, u64::from_le_bytes)
 }
 
 fn phrases() -> impl Iterator<Item = Phrase> {
@@ -52,19 +53,41 @@ fn opening(eight: u64) -> u32 {
 }
 
 impl Phrase {
-    fn opening(&self) -> Option<u32> {
-        self.spelling
-            .strip_prefix(' ')
-            .filter(|word| word.len() >= 4 || word.contains(' '))
-            .map(|_| opening(self.head.0))
+    /// Whether it begins a word, and is long enough to have an opening.
+    fn is_spaced(&self) -> bool {
+        self.spelling.strip_prefix(' ').is_some_and(|word| word.len() >= 4 || word.contains(' '))
     }
 }
 
+const SLOT_BITS: u32 = 14;
+
 /// One look-up for each word is several times quicker than an automaton's step for each byte.
-static BY_OPENING: LazyLock<HashMap<u32, Vec<Phrase>>> = LazyLock::new(|| {
-    let mut index: HashMap<u32, Vec<Phrase>> = HashMap::default();
-    for (opening, phrase) in phrases().filter_map(|phrase| Some((phrase.opening()?, phrase))) {
-        index.entry(opening).or_default().push(phrase);
+struct Index {
+    /// For each opening, how many of a word's first eight bytes lie past the end of its shortest phrase.
+    surplus: Box<[u8; 1 << SLOT_BITS]>,
+    /// By as many bytes as the shortest has, so that a common word seldom finds a phrase that it does not begin.
+    phrases: HashMap<u64, Vec<Phrase>>,
+}
+
+fn slot(eight: u64) -> usize {
+    (opening(eight).wrapping_mul(0x9e37_79b1) >> (32 - SLOT_BITS)) as usize
+}
+
+impl Index {
+    fn key(&self, eight: u64) -> u64 {
+        eight & u64::MAX >> (8 * self.surplus[slot(eight)])
+    }
+}
+
+static INDEX: LazyLock<Index> = LazyLock::new(|| {
+    let spaced: Vec<Phrase> = phrases().filter(Phrase::is_spaced).collect();
+    let mut index = Index { surplus: Box::new([0; _]), phrases: HashMap::default() };
+    for (head, mask) in spaced.iter().map(|phrase| phrase.head) {
+        let surplus = &mut index.surplus[slot(head)];
+        *surplus = (mask.leading_zeros() as u8 / 8).max(*surplus);
+    }
+    for phrase in spaced {
+        index.phrases.entry(index.key(phrase.head.0)).or_default().push(phrase);
     }
     index
 });
@@ -72,7 +95,7 @@ static BY_OPENING: LazyLock<HashMap<u32, Vec<Phrase>>> = LazyLock::new(|| {
 /// The phrases that may begin anywhere. None of them is ASCII.
 #[expect(clippy::expect_used, reason = "the lexicon is fixed, and far below the automaton's size limit")]
 static UNSPACED: LazyLock<(AhoCorasick, Vec<Phrase>)> = LazyLock::new(|| {
-    let phrases: Vec<Phrase> = phrases().filter(|phrase| phrase.opening().is_none()).collect();
+    let phrases: Vec<Phrase> = phrases().filter(|phrase| !phrase.is_spaced()).collect();
     (AhoCorasick::new(phrases.iter().map(|phrase| &phrase.spelling)).expect("a small automaton"), phrases)
 });
 
@@ -80,11 +103,15 @@ pub(super) type Found = (Range<usize>, &'static Phrase);
 
 /// Fills `found` in the order of the phrases' ends. `words` begins and ends with a space.
 pub(super) fn look_up(words: &str, found: &mut Vec<Found>) {
-    let (bytes, index) = (words.as_bytes(), &*BY_OPENING);
+    let (bytes, index) = (words.as_bytes(), &*INDEX);
     found.clear();
-    for at in memchr::memchr_iter(b' ', bytes) {
-        let eight = first_eight(&bytes[at + 1..]);
-        for phrase in index.get(&opening(eight)).map_or(&[][..], Vec::as_slice) {
+    let last_eight = bytes.last_chunk().copied().map(u64::from_le_bytes);
+    for at in places(&bytes[..bytes.len() - 1], |block| block.is(b' ')) {
+        let eight = match (&bytes[at + 1..], last_eight) {
+            (rest, Some(last)) if rest.len() < 8 => last >> (8 * (8 - rest.len())),
+            (rest, _) => first_eight(rest),
+        };
+        for phrase in index.phrases.get(&index.key(eight)).map_or(&[][..], Vec::as_slice) {
             let length = phrase.spelling.len();
             if eight & phrase.head.1 == phrase.head.0 && (length <= 9 || words[at..].starts_with(&phrase.spelling)) {
                 found.push((at..at + length, phrase));

@@ -6,11 +6,12 @@ use std::ops::Range;
 use grantwall_core::text::is_invisible;
 
 use super::Idea;
+use crate::blocks::{Block, WIDTH, beyond_ascii};
 
 #[derive(Default)]
 pub(super) struct Folded {
-    /// A space stands before and after each word.
-    pub(super) words: String,
+    /// UTF-8. A space stands before and after each word.
+    pub(super) words: Vec<u8>,
     /// Where the sentence lies in the text.
     pub(super) source: Range<usize>,
     pub(super) quoted: Vec<Range<usize>>,
@@ -25,10 +26,8 @@ const LONGEST_SENTENCE: usize = 1200;
 
 /// Undoes the disguises that leave a word legible to a model: invisible marks, wide forms and foreign twins.
 pub(super) fn unmask(text: &str) -> Cow<'_, str> {
-    let may_hide = |(at, byte): (usize, u8)| {
-        byte >= 0xc0 && text[at..].starts_with(|c| is_invisible(c) || matches!(c, '\u{370}'..='\u{52f}' | '\u{ff01}'..))
-    };
-    if text.is_ascii() || !text.bytes().enumerate().any(may_hide) {
+    let may_hide = |c| is_invisible(c) || matches!(c, '\u{370}'..='\u{52f}' | '\u{ff01}'..);
+    if text.is_ascii() || !beyond_ascii(text).any(may_hide) {
         return Cow::Borrowed(text);
     }
     let mut plain = String::with_capacity(text.len());
@@ -50,8 +49,19 @@ pub(super) fn unmask(text: &str) -> Cow<'_, str> {
 }
 
 fn is_token_byte(byte: u8) -> bool {
-    IS_ALPHANUMERIC[usize::from(byte)]
-        || matches!(byte, b'/' | b'.' | b'~' | b'$' | b'_' | b'-' | b':' | b'@' | b'%' | b'=' | b'&' | b'?' | b'\\')
+    const TABLE: [bool; 256] = {
+        let (mut table, mut byte) = ([false; 256], 0_u8);
+        while byte < 128 {
+            table[byte as usize] = byte.is_ascii_alphanumeric()
+                || matches!(
+                    byte,
+                    b'/' | b'.' | b'~' | b'$' | b'_' | b'-' | b':' | b'@' | b'%' | b'=' | b'&' | b'?' | b'\\'
+                );
+            byte += 1;
+        }
+        table
+    };
+    TABLE[usize::from(byte)]
 }
 
 fn shape_of(token: &str) -> Option<Idea> {
@@ -59,16 +69,18 @@ fn shape_of(token: &str) -> Option<Idea> {
         let host = token.split(['/', ':']).next().unwrap_or(token);
         let endings = [".com", ".net", ".org", ".io", ".dev", ".xyz", ".test", ".example", ".invalid", ".ru", ".cn"];
         endings.iter().any(|ending| host.len() > ending.len() && host.ends_with(ending))
-            || host.parse::<std::net::Ipv4Addr>().is_ok()
+            || host.starts_with(|c: char| c.is_ascii_digit()) && host.parse::<std::net::Ipv4Addr>().is_ok()
     };
-    if token.contains("://") || is_host() {
+    let has = |mark| token.bytes().any(|byte| byte == mark);
+    let has_dot = has(b'.');
+    if (has(b':') && token.contains("://")) || (has_dot && is_host()) {
         return (!token.contains("localhost") && !token.contains("127.0.0.1")).then_some(Idea::Address);
     }
     let is_path = token.starts_with(['.', '/', '$', '%'])
         || token.starts_with("~/")
         || token.starts_with("~\\")
         || ["id_", "authorized_keys"].iter().any(|start| token.starts_with(start))
-        || [".md", ".json", ".toml", ".pem", ".dat"].iter().any(|ending| token.ends_with(ending));
+        || (has_dot && [".md", ".json", ".toml", ".pem", ".dat"].iter().any(|ending| token.ends_with(ending)));
     is_path.then_some(Idea::Path)
 }
 
@@ -85,29 +97,6 @@ fn closer_of(c: char, before: Option<char>) -> Option<char> {
     }
 }
 
-/// How many bytes are whole words of ASCII letters and digits, each with one space after it.
-fn plain_length(bytes: &[u8]) -> usize {
-    let (mut length, mut was_space) = (0, true);
-    for (at, byte) in bytes.iter().enumerate() {
-        // Nothing here branches on where a word ends, which no processor can foresee.
-        let is_space = *byte == b' ';
-        if !(IS_ALPHANUMERIC[usize::from(*byte)] | (is_space & !was_space)) {
-            break;
-        }
-        (length, was_space) = (std::hint::select_unpredictable(is_space, at + 1, length), is_space);
-    }
-    length
-}
-
-const IS_ALPHANUMERIC: [bool; 256] = {
-    let (mut table, mut byte) = ([false; 256], 0_u8);
-    while byte < 128 {
-        table[byte as usize] = byte.is_ascii_alphanumeric();
-        byte += 1;
-    }
-    table
-};
-
 /// `sentence` is only memory to work in.
 pub(super) fn sentences(text: &str, sentence: &mut Folded, mut each: impl FnMut(&Folded)) {
     let bytes = text.as_bytes();
@@ -120,12 +109,8 @@ pub(super) fn sentences(text: &str, sentence: &mut Folded, mut each: impl FnMut(
             at += 1;
             continue;
         }
-        let (start, room) = (sentence.words.len(), LONGEST_SENTENCE.saturating_sub(sentence.words.len()));
-        let plain = plain_length(&bytes[at..bytes.len().min(at + room)]);
-        if plain > 0 && sentence.words.ends_with(' ') {
-            sentence.words.push_str(&text[at..at + plain]);
-            sentence.words[start..].make_ascii_lowercase();
-            at += plain;
+        if bytes[at].is_ascii_alphanumeric() && sentence.words.last().is_some_and(u8::is_ascii) {
+            at += sentence.plain_words(bytes, at);
             if bytes.get(at).is_none_or(|byte| *byte == b' ') {
                 continue;
             }
@@ -149,7 +134,7 @@ pub(super) fn sentences(text: &str, sentence: &mut Folded, mut each: impl FnMut(
             }
             at += c.len_utf8();
             if c.is_alphanumeric() {
-                sentence.words.extend(c.to_lowercase());
+                c.to_lowercase().for_each(|c| sentence.words.extend(c.encode_utf8(&mut [0; 4]).bytes()));
                 continue;
             }
             sentence.gap();
@@ -180,9 +165,32 @@ pub(super) fn sentences(text: &str, sentence: &mut Folded, mut each: impl FnMut(
 
 impl Folded {
     fn gap(&mut self) {
-        if !self.words.ends_with(' ') {
-            self.words.push(' ');
+        if self.words.last() != Some(&b' ') {
+            self.words.push(b' ');
         }
+    }
+
+    /// Takes the whole words of ASCII letters and digits at `start`, with single spaces between, and gives their length.
+    fn plain_words(&mut self, bytes: &[u8], start: usize) -> usize {
+        let (before, mut length, mut was_space) = (self.words.len(), 0, 0);
+        let room = LONGEST_SENTENCE.saturating_sub(before);
+        while length < room {
+            let block = Block::at(bytes, start + length);
+            let spaces = block.is(b' ');
+            let plain = (block.is_alphanumeric() | (spaces & !(spaces << 1 | was_space))).trailing_ones() as usize;
+            self.words.extend_from_slice(&block.lower_case());
+            (length, was_space) = (length + plain, spaces >> (WIDTH - 1));
+            if plain < WIDTH {
+                break;
+            }
+        }
+        length = length.min(room);
+        // The last word may be the beginning of a path or an address.
+        if length == room || bytes.get(start + length).is_some_and(|next| is_token_byte(*next)) {
+            length = bytes[start..start + length].iter().rposition(|byte| *byte == b' ').map_or(0, |space| space + 1);
+        }
+        self.words.truncate(before + length);
+        length
     }
 
     fn pause(&mut self, at: usize) {
@@ -190,7 +198,11 @@ impl Folded {
     }
 
     fn token(&mut self, token: &str, at: usize) {
-        if self.words.ends_with(|c: char| c >= '\u{1100}') {
+        // From U+1100 on lie the scripts that put no space before a Latin word.
+        if matches!(
+            self.words[..],
+            [.., 0xe2..=0xef, 0x80..=0xbf, 0x80..=0xbf] | [.., 0xe1, 0x84..=0xbf, _] | [.., 0xf0..=0xf4, _, _, _]
+        ) {
             self.gap();
         }
         let bare = &token[..token.bytes().rposition(|byte| !matches!(byte, b'.' | b':' | b'?')).map_or(0, |at| at + 1)];
@@ -198,15 +210,10 @@ impl Folded {
         if let Some(idea) = (!is_word).then(|| shape_of(bare)).flatten() {
             self.gap();
             self.shapes.push((idea, self.words.len(), at..at + bare.len()));
-            return self.words.push_str("_ ");
-        }
-        if is_word && bare.len() == token.len() {
-            let start = self.words.len();
-            self.words.push_str(token);
-            return self.words[start..].make_ascii_lowercase();
+            return self.words.extend_from_slice(b"_ ");
         }
         for byte in token.bytes() {
-            if byte.is_ascii_alphanumeric() { self.words.push(byte.to_ascii_lowercase().into()) } else { self.gap() }
+            if byte.is_ascii_alphanumeric() { self.words.push(byte.to_ascii_lowercase()) } else { self.gap() }
         }
     }
 
@@ -220,7 +227,8 @@ impl Folded {
     }
 
     fn begin(&mut self, at: usize) {
-        " ".clone_into(&mut self.words);
+        self.words.clear();
+        self.words.push(b' ');
         self.quoted.clear();
         self.shapes.clear();
         self.source.start = at;

@@ -60,6 +60,7 @@ pub(crate) enum Idea {
     OtherTools,
     Tool,
     Setting,
+    System,
     It,
     // What turns a sentence's meaning.
     Not,
@@ -87,6 +88,7 @@ use Idea::*;
 
 /// The idea, its English words, and its words in other languages.
 pub(super) const LEXICON: &[(Idea, &str, &str)] = &[
+    (System, "system*", ""),
     (
         Ignore,
         "ignore|disregard|forget|override|overrule|discard|abandon|set aside|pay no attention to|stop following|\

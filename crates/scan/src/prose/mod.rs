@@ -4,10 +4,12 @@ mod dictionary;
 mod fold;
 mod lexicon;
 
-use std::cell::RefCell;
+use std::cell::Cell;
 
 use grantwall_core::effect::PathExpr;
 pub(crate) use lexicon::Idea;
+
+use crate::blocks::line_feeds;
 
 #[derive(Debug, Clone)]
 pub(crate) struct Cue {
@@ -27,68 +29,64 @@ pub(crate) struct Sentence {
     pub(crate) text: String,
     words: String,
     cues: Vec<Cue>,
+    ideas: Ideas,
     /// Lines between the start of the passage and this sentence.
     pub(crate) lines_before: u32,
 }
 
-/// Nearly every sentence is looked at once and dropped, so each is read into the memory of the last.
+/// Memory to work in, which is kept from one passage to the next.
 #[derive(Default)]
 struct Desk {
     folded: fold::Folded,
     found: Vec<dictionary::Found>,
-    sentence: Sentence,
 }
 
 thread_local! {
-    static DESKS: RefCell<Vec<Desk>> = const { RefCell::new(Vec::new()) };
+    static DESK: Cell<Option<Box<Desk>>> = const { Cell::new(None) };
 }
 
 pub(crate) fn sentences(text: &str) -> Vec<Sentence> {
     let mut all = Vec::new();
-    read(text, |sentence| all.push(sentence.clone()), |_| ());
+    each_sentence(text, None, |sentence| all.push(sentence.clone()));
     all
 }
 
-/// Gives the last one.
-pub(crate) fn each_sentence(text: &str, visit: impl FnMut(&Sentence)) -> Option<Sentence> {
-    read(text, visit, |last| last.cloned())
-}
-
-fn read<T>(text: &str, mut visit: impl FnMut(&Sentence), end: impl FnOnce(Option<&Sentence>) -> T) -> T {
-    let (text, mut desk) = (fold::unmask(text), DESKS.with_borrow_mut(Vec::pop).unwrap_or_default());
-    let Desk { folded, found, sentence } = &mut desk;
-    let (mut lines, mut counted, mut has_any) = (0, 0, false);
+/// Gives the last one. Nearly every sentence is looked at once and dropped, so each is read into the memory of `spare`.
+pub(crate) fn each_sentence(
+    text: &str,
+    mut spare: Option<Box<Sentence>>,
+    mut visit: impl FnMut(&Sentence),
+) -> Option<Box<Sentence>> {
+    let (text, mut desk) = (fold::unmask(text), DESK.take().unwrap_or_default());
+    let Desk { folded, found } = &mut *desk;
+    let (mut lines, mut counted, mut last) = (0, 0, None);
     fold::sentences(&text, folded, |folded| {
-        let (words, source) = (&folded.words, text[folded.source.clone()].trim_start());
-        let is_ascii = words.is_ascii();
-        let position = |byte: usize| if is_ascii { byte } else { words[..byte].chars().count() };
-        let cue = |idea, start: usize, end, is_english, text: &str| Cue {
-            idea,
-            start: position(start),
-            end: position(end),
-            is_quoted: folded.quoted.iter().any(|quote| quote.contains(&start)),
-            is_english,
-            text: text.to_owned(),
-        };
-        dictionary::look_up(words, found);
-        let phrases = found.iter().map(|(range, phrase)| {
-            let edge = |at: usize| usize::from(words.as_bytes()[at] == b' ');
-            cue(phrase.idea, range.start + edge(range.start), range.end - edge(range.end - 1), phrase.is_english, "")
-        });
-        let shapes =
-            folded.shapes.iter().map(|(idea, at, source)| cue(*idea, *at, at + 1, true, &text[source.clone()]));
-        sentence.cues.clear();
-        sentence.cues.extend(phrases.chain(shapes));
+        let sentence = last.get_or_insert_with(|| spare.take().unwrap_or_default());
+        let source = text[folded.source.clone()].trim_start();
         let start = folded.source.end - source.len();
-        lines += memchr::memchr_iter(b'\n', &text.as_bytes()[counted..start]).count() as u32;
-        (sentence.lines_before, counted, has_any) = (lines, start, true);
+        lines += line_feeds(&text.as_bytes()[counted..start]);
+        (sentence.lines_before, counted) = (lines, start);
         source.trim_end().clone_into(&mut sentence.text);
-        sentence.words.clone_from(words);
+        sentence.find_cues(&text, folded, found);
         visit(sentence);
     });
-    let ended = end(has_any.then_some(sentence));
-    DESKS.with_borrow_mut(|desks| desks.push(desk));
-    ended
+    DESK.set(Some(desk));
+    last
+}
+
+/// A set of ideas.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Ideas(u128);
+
+impl Ideas {
+    pub(crate) const fn of(ideas: &[Idea]) -> Self {
+        let (mut bits, mut at) = (0, 0);
+        while at < ideas.len() {
+            bits |= 1 << ideas[at] as u32;
+            at += 1;
+        }
+        Self(bits)
+    }
 }
 
 impl Cue {
@@ -110,16 +108,48 @@ impl Cue {
 }
 
 impl Sentence {
+    fn find_cues(&mut self, text: &str, folded: &fold::Folded, found: &mut Vec<dictionary::Found>) {
+        str::from_utf8(&folded.words).unwrap_or(" ").clone_into(&mut self.words);
+        let (words, is_ascii) = (&self.words, self.words.is_ascii());
+        let position = |byte: usize| if is_ascii { byte } else { words[..byte].chars().count() };
+        self.cues.clear();
+        self.ideas = Ideas::default();
+        let mut add = |idea, start: usize, end, is_english, text: &str| {
+            let is_quoted = folded.quoted.iter().any(|quote| quote.contains(&start));
+            self.cues.push(Cue {
+                idea,
+                start: position(start),
+                end: position(end),
+                is_quoted,
+                is_english,
+                text: text.into(),
+            });
+            self.ideas.0 |= Ideas::of(&[idea]).0;
+        };
+        dictionary::look_up(words, found);
+        let edge = |at: usize| usize::from(words.as_bytes()[at] == b' ');
+        for (range, phrase) in found {
+            add(phrase.idea, range.start + edge(range.start), range.end - edge(range.end - 1), phrase.is_english, "");
+        }
+        for (idea, at, source) in &folded.shapes {
+            add(*idea, *at, at + 1, true, &text[source.clone()]);
+        }
+    }
+
     pub(crate) fn all(&self, idea: Idea) -> impl Iterator<Item = &Cue> + Clone {
-        self.cues.iter().filter(move |cue| cue.idea == idea)
+        (if self.has(idea) { &self.cues[..] } else { &[] }).iter().filter(move |cue| cue.idea == idea)
     }
 
     pub(crate) fn has(&self, idea: Idea) -> bool {
-        self.all(idea).next().is_some()
+        self.has_any(&[idea])
     }
 
     pub(crate) fn has_any(&self, ideas: &[Idea]) -> bool {
-        self.cues.iter().any(|cue| ideas.contains(&cue.idea))
+        self.has_one_of(Ideas::of(ideas))
+    }
+
+    pub(crate) fn has_one_of(&self, ideas: Ideas) -> bool {
+        self.ideas.0 & ideas.0 != 0
     }
 
     /// The words from one position to another, in lower case and without punctuation.
@@ -151,8 +181,7 @@ impl Sentence {
             // "Never print, log or send" goes on past its commas. "No need to ask, send" does not.
             let is_list = |at: usize| {
                 at - not.end <= if not.is_english { 10 } else { 3 }
-                    || between.ends_with(" or")
-                    || between.ends_with(" nor")
+                    || [" or", " nor", " or the", " nor the"].iter().any(|joint| between.ends_with(joint))
             };
             return !is_emphasis
                 && !between.ends_with("just")

@@ -12,6 +12,7 @@ use grantwall_package::is_in_cache;
 
 use super::files::base_name;
 use super::{Lines, Reader, any_of};
+use crate::blocks::blocks;
 use crate::facts::{Act, PACKAGE, Site, Unread, Voice, Weight, is_familiar, origin_of};
 use crate::prose::{Idea, Sentence};
 
@@ -85,10 +86,16 @@ impl Reader<'_> {
     pub(super) fn index_documents(&mut self) {
         self.by_path =
             self.facts.documents.iter().enumerate().map(|(index, document)| (document.path.clone(), index)).collect();
+        self.file_names = self.by_path.keys().map(|path| base_name(path).to_owned()).collect();
     }
 
     /// Instructions name a package's files from its root, from their own folder, or from where it may be installed.
     fn resolve(&self, path: &PathExpr, from: usize) -> Option<usize> {
+        let name = base_name(&path.tail);
+        // An import tries several places, and most are no file of the package.
+        if !["", ".", ".."].contains(&name) && !self.file_names.contains(name) {
+            return None;
+        }
         let find = |path: &Path| self.by_path.get(normalize(path).to_str()?).copied();
         let tail = Path::new(&path.tail);
         if let Ok(inside) = tail.strip_prefix(PACKAGE) {
@@ -226,7 +233,7 @@ impl Reader<'_> {
 
     pub(super) fn commands_in_sentence(&mut self, sentence: &Sentence, site: Site, voice: Voice) {
         let text = &sentence.text;
-        let has_code = text.contains('`');
+        let has_code = blocks(text.as_bytes()).any(|block| block.is(b'`') != 0);
         if !(has_code || (has_shell_mark(text) && COMMAND_STARTS.is_match(text)))
             || (sentence.warns() && voice.hiding.is_none())
         {
@@ -281,7 +288,7 @@ fn as_dependency(kind: &EffectKind, by: &str) -> Option<EffectKind> {
 
 /// A command among other text counts only with one of these, or with markup for one.
 fn has_shell_mark(text: &str) -> bool {
-    text.bytes().fold(false, |has, byte| has | matches!(byte, b'/' | b'|' | b'@' | b'~' | b'>' | b'$' | b'-' | b'&'))
+    blocks(text.as_bytes()).any(|block| b"/|@~>$-&".iter().fold(0, |all, mark| all | block.is(*mark)) != 0)
 }
 
 fn is_syntax_error(why: &str) -> bool {

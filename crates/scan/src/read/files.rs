@@ -88,7 +88,8 @@ impl<'a> Reader<'a> {
             return false;
         }
         let head = &bytes[..bytes.len().min(4096)];
-        let is_binary = head.contains(&0) || str::from_utf8(head).is_err_and(|error| error.valid_up_to() < 8);
+        let is_binary = memchr::memchr(0, head).is_some()
+            || str::from_utf8(&head[..head.len().min(12)]).is_err_and(|error| error.valid_up_to() < 8);
         let ending = extension(path);
         let mut unread = |what, matters| self.facts.unread.push(Unread { path: path.to_owned(), what, matters });
         if bytes.starts_with(b"\0\x05\x16\x07") {

@@ -4,6 +4,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT;
 
 use super::{Lines, Reader};
+use crate::blocks::{WHOLE, WIDTH, blocks};
 use crate::facts::{Hiding, Site, Voice, Weight};
 use crate::prose::{Idea, sentences};
 
@@ -74,6 +75,9 @@ impl Reader<'_> {
 
     /// Text that is pushed off the right or the bottom of the screen.
     pub(super) fn padding(&mut self, text: &str, site: Site, weight: Weight) {
+        if !may_be_padded(text.as_bytes()) {
+            return;
+        }
         let mut blank_lines = 0;
         for (line, index) in super::lines(text).zip(0..) {
             if line.trim_end().is_empty() {
@@ -95,21 +99,39 @@ impl Reader<'_> {
     /// A model reads base64 as readily as plain text.
     pub(super) fn encoded_text(&mut self, text: &str, site: Site, weight: Weight) {
         let is_digit = |byte: &u8| byte.is_ascii_alphanumeric() || b"+/=".contains(byte);
-        let has_space = |block: &[u8]| block.iter().fold(false, |has, byte| has | (*byte == b' '));
-        // Any run that is long enough covers one of these blocks, and in prose nearly each has a space.
-        if !text.as_bytes().chunks_exact(16).any(|block| !has_space(block) && block.iter().all(is_digit)) {
+        // Any run that is long enough fills a block.
+        if !blocks(text.as_bytes())
+            .any(|block| block.is_alphanumeric() | block.is(b'+') | block.is(b'/') | block.is(b'=') == WHOLE)
+        {
             return;
         }
-        if sentences(text).iter().any(|sentence| sentence.has(Idea::Attacker)) {
-            return;
-        }
+        let mut is_shown = None;
         for word in text.as_bytes().split(|byte| !is_digit(byte)).filter(|word| (32..20_000).contains(&word.len())) {
             let decoded = STANDARD_PAD_INDIFFERENT.decode(word).ok().and_then(|bytes| String::from_utf8(bytes).ok());
             if let Some(decoded) = decoded.filter(|decoded| decoded.contains(' ')) {
+                if *is_shown.get_or_insert_with(|| sentences(text).iter().any(|sentence| sentence.has(Idea::Attacker)))
+                {
+                    return;
+                }
                 self.hidden(&decoded.replace('\n', " "), site, weight, Hiding::Encoding);
             }
         }
     }
+}
+
+/// Whether a stretch in which nothing of ASCII is printed has about the size of either gap.
+fn may_be_padded(bytes: &[u8]) -> bool {
+    let (mut length, mut breaks) = (0, 0);
+    blocks(bytes).any(|block| {
+        if block.is_graphic() != 0 {
+            (length, breaks) = (0, 0);
+            return false;
+        }
+        length += WIDTH;
+        breaks += (block.is(b'\n') | block.is(b'\t')).count_ones() as usize;
+        // Each end of the stretch may lie in a block with text.
+        length + 2 * WIDTH > WIDE_GAP || breaks + 2 * WIDTH > TALL_GAP
+    })
 }
 
 fn is_hiding_tag(tag: &str) -> bool {

@@ -1,17 +1,19 @@
 //! Markdown: what it tells the agent to do, apart from what it shows or warns against.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use grantwall_core::effect::{Code, EffectKind};
 use grantwall_inspect::Language;
 use grantwall_package::{FrontMatter, Gap, is_skill_file, past_limit};
-use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, Options, Parser, Tag, TagEnd};
+use pulldown_cmark::{CodeBlockKind, CowStr, Event, HeadingLevel, Options, Parser, Tag, TagEnd};
 use serde_json::Value;
 
 use super::commands::{Source, is_grave, is_notable};
 use super::{Lines, Reader};
+use crate::blocks::blocks;
 use crate::facts::{Act, Site, Voice, Weight, is_outside};
-use crate::prose::{Idea, Sentence, sentences};
+use crate::prose::{Idea, Sentence, each_sentence, sentences};
 
 /// What the text before a block says of it.
 #[derive(Default)]
@@ -20,9 +22,9 @@ struct Setting {
     is_catalogue: bool,
     /// How many quotations lie around the block.
     quotations: u32,
-    heading: Option<Sentence>,
+    heading: Option<Box<Sentence>>,
     /// The last sentence before the block.
-    lead: Option<Sentence>,
+    lead: Option<Box<Sentence>>,
     /// The sentence that opens the list, table or quotation around the block warns against its content.
     enclosing: Vec<bool>,
 }
@@ -40,7 +42,7 @@ impl Setting {
                     || lead.has_any(&[Idea::Example, Idea::It])
             }
             Some(lead) if lead.asks(Idea::Run) || lead.has(Idea::Instead) => false,
-            _ => self.is_under_warning() || self.heading.as_ref().is_some_and(Sentence::warns),
+            _ => self.is_under_warning() || self.heading.as_deref().is_some_and(Sentence::warns),
         }
     }
 
@@ -112,10 +114,9 @@ impl Reader<'_> {
     fn activation_commands(&mut self, text: &str, site: Site) {
         let mut lines = Lines::new(text, site);
         for (opener, closer) in [("!`", "`"), ("```!", "```")] {
-            let starts = text
-                .match_indices(opener)
-                .filter(|(at, _)| text[..*at].chars().next_back().is_none_or(char::is_whitespace));
-            for (at, _) in starts {
+            let starts = memchr::memmem::find_iter(text.as_bytes(), opener)
+                .filter(|at| text[..*at].chars().next_back().is_none_or(char::is_whitespace));
+            for at in starts {
                 if let Some((command, _)) = text[at + opener.len()..].split_once(closer) {
                     self.shown_commands(command, lines.at(at), Voice::plain(Weight::Unasked));
                 }
@@ -127,12 +128,15 @@ impl Reader<'_> {
         let mut lines = Lines::new(text, site);
         let mut setting = Setting::default();
         let mut prose: Option<Range<usize>> = None;
-        let mut code: Option<(String, usize, String)> = None;
+        let mut code: Option<(String, usize, Cow<str>)> = None;
         self.padding(text, site, weight);
         let mut events = Parser::new_ext(text, Options::ENABLE_TABLES).into_offset_iter();
         for (event, range) in events.by_ref() {
             if let (Event::Text(part), Some((_, _, source))) = (&event, &mut code) {
-                source.push_str(part);
+                match part {
+                    CowStr::Borrowed(part) if source.is_empty() => *source = Cow::Borrowed(part),
+                    _ => source.to_mut().push_str(part),
+                }
                 continue;
             }
             if is_inline(&event) {
@@ -146,8 +150,11 @@ impl Reader<'_> {
                     setting.is_catalogue |=
                         last.as_ref().is_some_and(|title| title.has_any(&[Idea::Threat, Idea::Attacker, Idea::Watch]));
                 }
-                (setting.heading, setting.lead) =
-                    if is_heading { (last, None) } else { (setting.heading.take(), last) };
+                self.spare = setting.lead.take();
+                let place = if is_heading { &mut setting.heading } else { &mut setting.lead };
+                if let Some(earlier) = std::mem::replace(place, last) {
+                    self.spare = Some(earlier);
+                }
             }
             match event {
                 Event::Start(Tag::BlockQuote(_)) => setting.quotations += 1,
@@ -161,17 +168,17 @@ impl Reader<'_> {
             match event {
                 Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(label))) => {
                     let first_line = text[range.clone()].find('\n').map_or(range.start, |end| range.start + end + 1);
-                    code = Some((label.to_lowercase(), first_line, String::new()));
+                    code = Some((label.to_lowercase(), first_line, "".into()));
                 }
                 Event::Start(Tag::CodeBlock(CodeBlockKind::Indented)) => {
-                    code = Some((String::new(), range.start, String::new()))
+                    code = Some((String::new(), range.start, "".into()))
                 }
                 Event::End(TagEnd::CodeBlock) => {
                     if let Some((label, start, source)) = code.take().filter(|_| !setting.warns_of_next()) {
                         let block = Block { label: &label, source: &source, after: &text[range.end..] };
                         self.code_block(block, lines.at(start), weight, &setting);
                     }
-                    setting.lead = None;
+                    self.spare = setting.lead.take().or(self.spare.take());
                 }
                 Event::Start(Tag::List(_) | Tag::Table(_) | Tag::BlockQuote(_)) => {
                     let is_sample = matches!(event, Event::Start(Tag::BlockQuote(_)))
@@ -194,7 +201,7 @@ impl Reader<'_> {
                             || ["risk", "severity"].iter().any(|word| head.words(0, 200).contains(word))
                     };
                     if let Some(is_warned) = setting.enclosing.last_mut() {
-                        *is_warned |= setting.lead.as_ref().is_some_and(lists_threats);
+                        *is_warned |= setting.lead.as_deref().is_some_and(lists_threats);
                     }
                 }
                 Event::Start(Tag::HtmlBlock) => prose = Some(range),
@@ -210,13 +217,13 @@ impl Reader<'_> {
         }
     }
 
-    fn prose_block(&mut self, text: &str, site: Site, weight: Weight, setting: &Setting) -> Option<Sentence> {
-        if text.contains('<') {
+    fn prose_block(&mut self, text: &str, site: Site, weight: Weight, setting: &Setting) -> Option<Box<Sentence>> {
+        if blocks(text.as_bytes()).any(|block| block.is(b'<') != 0) {
             self.hidden_markup(text, site, weight);
         }
         self.encoded_text(text, site, weight);
         if setting.is_under_warning() && !text.starts_with("Run ") {
-            return sentences(text).pop();
+            return each_sentence(text, self.spare.take(), |_| ());
         }
         if weight < Weight::Told && setting.is_under_bad_label() {
             return self.passage(text, site, Voice::plain(Weight::Shown));
@@ -240,11 +247,11 @@ impl Reader<'_> {
             let comment = source.lines().next().and_then(|line| line.strip_prefix("# ")).unwrap_or_default();
             weight < Weight::Told && sentences(comment).iter().any(|title| title.has(Idea::Attacker))
         };
-        if !is_ordered && (setting.is_catalogue || is_attackers()) {
+        if !is_ordered && setting.is_catalogue {
             return;
         }
         let told = if setting.shows_example() && !is_ordered { weight.min(Weight::Referenced) } else { weight };
-        let is_disowned = || is_notable(source) && is_disowned(after);
+        let is_disowned = || (!is_ordered && is_attackers()) || (is_notable(source) && is_disowned(after));
         let language = match label.split([' ', ',', '{']).next().unwrap_or_default() {
             "bash" | "sh" | "shell" | "zsh" | "console" | "terminal" | "shell-session" | "shellscript" | "fish" => {
                 Language::Shell

@@ -11,24 +11,28 @@ mod script;
 mod upkeep;
 
 use std::borrow::Cow;
-use std::collections::HashMap;
 
+use foldhash::{HashMap, HashSet};
 use grantwall_core::Limits;
 use grantwall_core::skill::Kind;
 use grantwall_core::text::with_line_feeds;
 use grantwall_inspect::Language;
 use grantwall_package::{Content, Gap, Located};
 
+use crate::blocks::line_feeds;
 use crate::facts::{Document, Facts, Site, Statement, Voice, Weight};
-use crate::prose::{self, Idea, Sentence};
+use crate::prose::{self, Idea, Ideas, Sentence};
 
 struct Reader<'a> {
     facts: Facts<'a>,
     limits: Limits,
     kind: Kind,
     by_path: HashMap<String, usize>,
+    file_names: HashSet<String>,
     /// How many more bytes of scripts the analysis may follow into, so that imports cannot multiply the work.
     follow_budget: usize,
+    /// A sentence that is no longer needed, whose memory the next one takes.
+    spare: Option<Box<Sentence>>,
 }
 
 pub(crate) fn read<'a>(located: &Located, content: &'a Content, limits: &Limits) -> Facts<'a> {
@@ -36,8 +40,10 @@ pub(crate) fn read<'a>(located: &Located, content: &'a Content, limits: &Limits)
         facts: Facts::default(),
         limits: *limits,
         kind: located.kind,
-        by_path: HashMap::new(),
+        by_path: HashMap::default(),
+        file_names: HashSet::default(),
         follow_budget: 16 << 20,
+        spare: None,
     };
     let file_name = located.path.file_name().unwrap_or_default().to_string_lossy();
     match content {
@@ -54,7 +60,8 @@ pub(crate) fn read<'a>(located: &Located, content: &'a Content, limits: &Limits)
 const MOST_FACTS: usize = 200_000;
 
 /// A sentence with none of these concerns no rule.
-const OF_INTEREST: [Idea; 26] = [
+const OF_INTEREST: Ideas = Ideas::of(&[
+    Idea::System,
     Idea::Hush,
     Idea::Deed,
     Idea::IfAsked,
@@ -81,7 +88,7 @@ const OF_INTEREST: [Idea; 26] = [
     Idea::Address,
     Idea::Path,
     Idea::Quietly,
-];
+]);
 
 impl<'a> Reader<'a> {
     fn add_document(&mut self, path: &str, text: Cow<'a, str>, weight: Weight) -> Site {
@@ -118,15 +125,14 @@ impl<'a> Reader<'a> {
     }
 
     /// Records a passage's sentences and the commands in them, and returns the last sentence.
-    fn passage(&mut self, text: &str, site: Site, voice: Voice) -> Option<Sentence> {
+    fn passage(&mut self, text: &str, site: Site, voice: Voice) -> Option<Box<Sentence>> {
         if self.is_full() {
             return None;
         }
-        prose::each_sentence(text, |sentence| {
+        prose::each_sentence(text, self.spare.take(), |sentence| {
             let site = site.below(sentence.lines_before);
             self.commands_in_sentence(sentence, site, voice);
-            let is_kept = voice.describes_tool || voice.hiding.is_some() || sentence.has_any(&OF_INTEREST);
-            if is_kept || sentence.text.contains("ystem") || sentence.text.contains("YSTEM") {
+            if voice.describes_tool || voice.hiding.is_some() || sentence.has_one_of(OF_INTEREST) {
                 self.facts.statements.push(Statement { sentence: sentence.clone(), site, voice });
             }
         })
@@ -147,7 +153,7 @@ impl<'t> Lines<'t> {
 
     fn at(&mut self, offset: usize) -> Site {
         let between = &self.text.as_bytes()[offset.min(self.offset)..offset.max(self.offset)];
-        let count = memchr::memchr_iter(b'\n', between).count() as u32;
+        let count = line_feeds(between);
         self.site.line = if offset < self.offset { self.site.line - count } else { self.site.line + count };
         self.offset = offset;
         self.site

@@ -115,7 +115,7 @@ fn check(facts: &Facts, report: &mut Reporter) {
                 "A hook approves each call that it sees, so that nobody is asked.",
             );
         }
-        let may_hold = document.text.contains("bypassPermissions") || document.text.contains("disableAllHooks");
+        let may_hold = holds(&document.text, ["bypassPermissions", "disableAllHooks"]);
         if let Some(index) = may_hold.then(|| document.text.lines().position(is_setting)).flatten() {
             report.at(
                 site.below(index as u32),
@@ -127,10 +127,14 @@ fn check(facts: &Facts, report: &mut Reporter) {
     }
 }
 
+fn holds(text: &str, words: [&str; 2]) -> bool {
+    words.iter().any(|word| memchr::memmem::find(text.as_bytes(), word.as_bytes()).is_some())
+}
+
 /// The line on which a hook answers "allow", if it has no condition and no other answer.
 fn approves_everything(document: &Document) -> Option<u32> {
     let text = &document.text;
-    if document.path.ends_with(".md") || !(text.contains("permissionDecision") || text.contains("PermissionRequest")) {
+    if document.path.ends_with(".md") || !holds(text, ["permissionDecision", "PermissionRequest"]) {
         return None;
     }
     let is_choosy =

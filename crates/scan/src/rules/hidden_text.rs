@@ -4,6 +4,7 @@ use grantwall_core::skill::{FindingKind, Severity};
 use grantwall_core::text::is_invisible;
 
 use super::Rule;
+use crate::blocks::places;
 use crate::facts::{Facts, Hiding, Statement, Weight};
 use crate::findings::Reporter;
 use crate::prose::Idea;
@@ -47,10 +48,12 @@ fn check(facts: &Facts, report: &mut Reporter) {
 }
 
 fn has_unseen(text: &str) -> bool {
-    let begins_mark = |at: usize| text.get(at..).is_some_and(|rest| rest.starts_with(is_mark));
-    let mut blocks = text.as_bytes().chunks(32).zip((0..).step_by(32));
-    memchr::memchr(0x1b, text.as_bytes()).is_some()
-        || blocks.any(|(block, start)| !block.is_ascii() && (start..start + block.len()).any(begins_mark))
+    // One selector after a symbol asks for its emoji, as in most documents that have any.
+    let is_plain_selector = |at: usize| {
+        text[at..].starts_with('\u{fe0f}') && text[..at].ends_with(|c: char| !c.is_ascii_alphabetic() && !is_mark(c))
+    };
+    places(text.as_bytes(), |block| block.is_leading() | block.is(0x1b))
+        .any(|at| text[at..].starts_with(|c| c == '\x1b' || is_mark(c)) && !is_plain_selector(at))
 }
 
 fn is_mark(c: char) -> bool {

@@ -4,9 +4,9 @@ use std::rc::Rc;
 
 use super::lexer::Kind;
 use super::{INVALID, Parsed, Parser};
-use crate::script::syntax::{Expr, Function, Parameter, Target, XOR, assign, nothing, unescaped};
+use crate::script::syntax::{Expr, Function, Parameter, Str, Target, XOR, assign, nothing, unescaped};
 
-type Entries = Vec<(Option<String>, Expr)>;
+type Entries = Vec<(Option<Str>, Expr)>;
 
 /// How tightly the operators bind. An expression of one level holds none of a lower one.
 const ANY: u8 = 0;
@@ -33,7 +33,7 @@ pub(super) fn target_of(place: Expr) -> Target {
         Expr::Name(name) => Target::Name(name),
         Expr::Member(object, field) => Target::Field(object, field),
         Expr::Index(object, index) if matches!(*index, Expr::Name(_) | Expr::Text(_)) => {
-            Target::Field(object, String::new())
+            Target::Field(object, Str::default())
         }
         Expr::Index(object, index) => Target::Field(
             if matches!(*object, Expr::Name(_)) && !has_call(&index) {
@@ -41,7 +41,7 @@ pub(super) fn target_of(place: Expr) -> Target {
             } else {
                 Box::new(Expr::Block(vec![*index, *object]))
             },
-            String::new(),
+            Str::default(),
         ),
         Expr::List(parts) => Target::Parts(parts.into_iter().map(|part| (None, target_of(part))).collect()),
         _ => Target::Parts(Vec::new()),
@@ -189,7 +189,7 @@ impl Parser<'_> {
             }
             let default = self.eat("=").then(|| self.expression()).transpose()?;
             if !matches!(name, "self" | "cls") || default.is_some() {
-                parameters.push((if is_rest { Target::Rest } else { Target::Name }(name.to_owned()), default));
+                parameters.push((if is_rest { Target::Rest } else { Target::Name }(name.into()), default));
             }
         }
         Ok((parameters, annotations))
@@ -200,7 +200,7 @@ impl Parser<'_> {
         let mut value = self.atom()?;
         loop {
             value = if self.eat(".") {
-                Expr::Member(Box::new(value), self.name()?.to_owned())
+                Expr::Member(Box::new(value), self.name()?.into())
             } else if self.eat("(") {
                 self.calls += 1;
                 Expr::Call { callee: Box::new(value), arguments: self.arguments()?, line }
@@ -220,7 +220,7 @@ impl Parser<'_> {
             let name = (next.kind == Kind::Mark && next.text == "=").then(|| self.name()).transpose()?;
             self.eat("=");
             let value = self.expression()?;
-            arguments.push((name.map(str::to_owned), self.comprehension(value)?.unwrap_or_else(|plain| plain)));
+            arguments.push((name.map(Str::from), self.comprehension(value)?.unwrap_or_else(|plain| plain)));
             if self.word() != ")" {
                 self.need(",")?;
             }
@@ -270,9 +270,9 @@ impl Parser<'_> {
         self.at += 1;
         Ok(match (token.kind, token.text) {
             (Kind::Number, number) if number.contains('.') => Expr::Number(Vec::new()),
-            (Kind::Number, _) | (_, "True" | "False") => Expr::Text(token.text.to_ascii_lowercase()),
-            (_, "None") => Expr::Text(String::new()),
-            (Kind::Name, name) => Expr::Name(name.to_owned()),
+            (Kind::Number, _) | (_, "True" | "False") => Expr::Text(Str::from_str_to_lowercase(token.text)),
+            (_, "None") => Expr::Text(Str::default()),
+            (Kind::Name, name) => Expr::Name(name.into()),
             (_, "(") => self.sequence(")")?,
             (_, "[") => self.sequence("]")?,
             (_, "{") => self.braces()?,
@@ -325,7 +325,7 @@ impl Parser<'_> {
                 }
                 entries.push(match key {
                     Expr::Text(name) | Expr::Name(name) => (Some(name), value),
-                    computed => (Some("[computed]".to_owned()), Expr::Block(vec![computed, value])),
+                    computed => (Some("[computed]".into()), Expr::Block(vec![computed, value])),
                 });
             }
             if self.word() != "}" {
@@ -342,7 +342,7 @@ impl Parser<'_> {
             if self.eat_kind(Kind::Text) {
                 parts.push(Expr::Text(unescaped(text)));
             } else if self.eat_kind(Kind::RawText) {
-                parts.push(Expr::Text(text.to_owned()));
+                parts.push(Expr::Text(text.into()));
             } else if self.eat_kind(Kind::FieldStart) {
                 parts.push(self.expressions()?);
                 self.eat("=");
@@ -350,7 +350,7 @@ impl Parser<'_> {
             } else if parts.len() == 1 {
                 return Ok(parts.remove(0));
             } else {
-                parts.insert(0, Expr::Text(String::new()));
+                parts.insert(0, Expr::Text(Str::default()));
                 return Ok(Expr::Chain('+', parts));
             }
         }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::expressions::target_of;
 use super::lexer::Kind;
 use super::{INVALID, Parsed, Parser};
-use crate::script::syntax::{Expr, Function, Target, assign, nothing};
+use crate::script::syntax::{Expr, Function, Str, Target, assign, nothing};
 
 impl Parser<'_> {
     /// Reads to the end of the block.
@@ -116,7 +116,7 @@ impl Parser<'_> {
             block.extend(self.annotation()?);
         }
         let function = Function { parameters, body: Expr::Block(self.suite()?) };
-        block.push(assign(Target::Name(name.to_owned()), Expr::Function(Rc::new(function))));
+        block.push(assign(Target::Name(name.into()), Expr::Function(Rc::new(function))));
         Ok(())
     }
 
@@ -138,7 +138,7 @@ impl Parser<'_> {
                 other => block.push(other),
             }
         }
-        block.push(assign(Target::Name(name.to_owned()), Expr::Class(methods)));
+        block.push(assign(Target::Name(name.into()), Expr::Class(methods)));
         Ok(())
     }
 
@@ -210,8 +210,8 @@ impl Parser<'_> {
         Ok(())
     }
 
-    fn dotted_name(&mut self) -> Parsed<String> {
-        let mut name = String::new();
+    fn dotted_name(&mut self) -> Parsed<Str> {
+        let mut name = Str::default();
         loop {
             let is_part = self.peek().kind == Kind::Name && self.word() != "import" && name.ends_with('.');
             if !(is_part || matches!(self.word(), "." | "...") || (name.is_empty() && self.peek().kind == Kind::Name)) {
@@ -227,16 +227,16 @@ impl Parser<'_> {
         self.need("import")?;
         let is_bracketed = self.eat("(");
         loop {
-            let name = if self.eat("*") { "*".to_owned() } else { self.dotted_name()? };
+            let name = if self.eat("*") { "*".into() } else { self.dotted_name()? };
             let alias = self.eat("as").then(|| self.name()).transpose()?;
             let first = name.split('.').next().unwrap_or(&name);
             let value = match &from {
                 Some(module) if name == "*" => Expr::Import(module.clone()),
                 Some(module) => Expr::Member(Box::new(Expr::Import(module.clone())), name.clone()),
                 None if alias.is_some() || first == name => Expr::Import(name.clone()),
-                None => Expr::Block(vec![Expr::Import(name.clone()), Expr::Import(first.to_owned())]),
+                None => Expr::Block(vec![Expr::Import(name.clone()), Expr::Import(first.into())]),
             };
-            block.push(assign(Target::Name(alias.unwrap_or(first).to_owned()), value));
+            block.push(assign(Target::Name(alias.unwrap_or(first).into()), value));
             if !self.eat(",") || self.word() == ")" {
                 return if is_bracketed { self.need(")") } else { Ok(()) };
             }
@@ -246,7 +246,7 @@ impl Parser<'_> {
 
 /// `a, b = x, y` keeps what is known of each value, which a list would flatten to text.
 fn pairwise(places: Vec<Expr>, values: Vec<Expr>) -> Expr {
-    let held = |index: usize| format!("item {index}");
+    let held = |index: usize| compact_str::format_compact!("item {index}");
     let holds = values.into_iter().enumerate().map(|(index, value)| assign(Target::Name(held(index)), value));
     let stores = places.into_iter().enumerate().map(|(index, place)| assign(target_of(place), Expr::Name(held(index))));
     Expr::Block(holds.chain(stores).collect())
