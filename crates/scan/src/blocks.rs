@@ -54,7 +54,9 @@ fn within(bytes: u8x16, first: u8, last: u8) -> u8x16 {
 }
 
 pub(crate) fn blocks(bytes: &[u8]) -> impl Iterator<Item = Block> {
-    (0..bytes.len().div_ceil(WIDTH)).map(|index| Block::at(bytes, index * WIDTH))
+    let (whole, rest) = bytes.as_chunks();
+    let last = (!rest.is_empty()).then(|| Block::at(bytes, bytes.len() - rest.len()));
+    whole.iter().map(|chunk| Block(u8x16::from_array(*chunk))).chain(last)
 }
 
 pub(crate) fn line_feeds(bytes: &[u8]) -> u32 {
@@ -69,8 +71,16 @@ pub(crate) fn places(bytes: &[u8], test: impl Fn(Block) -> u32) -> impl Iterator
             if end >= bytes.len() {
                 return None;
             }
-            let part = |index: usize| u64::from(test(Block::at(bytes, end + index * WIDTH))) << (index * WIDTH);
-            (marked, end) = (part(0) | part(1) | part(2) | part(3), end + 4 * WIDTH);
+            let join = |all: u64, (block, shift): (Block, usize)| all | u64::from(test(block)) << shift;
+            let shifts = [0, WIDTH, 2 * WIDTH, 3 * WIDTH].into_iter();
+            marked = match bytes[end..].first_chunk::<{ 4 * WIDTH }>() {
+                Some(four) => shifts.map(|shift| (Block::at(four, shift), shift)).fold(0, join),
+                None => shifts
+                    .take_while(|shift| end + shift < bytes.len())
+                    .map(|shift| (Block::at(bytes, end + shift), shift))
+                    .fold(0, join),
+            };
+            end += 4 * WIDTH;
         }
         let place = end - 4 * WIDTH + marked.trailing_zeros() as usize;
         marked &= marked - 1;
@@ -95,7 +105,7 @@ mod tests {
             let is_alphanumeric = |at| bytes.get(at).is_some_and(u8::is_ascii_alphanumeric);
             assert_eq!(
                 Block::at(bytes, 0).is_alphanumeric(),
-                (0..WIDTH).map(|at| u32::from(is_alphanumeric(at)) << at).sum()
+                (0..WIDTH).map(|at| u32::from(is_alphanumeric(at)) << at).sum::<u32>()
             );
         }
     }

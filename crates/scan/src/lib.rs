@@ -8,6 +8,7 @@ mod facts;
 mod findings;
 mod inventory;
 mod needs;
+mod outline;
 mod prose;
 mod read;
 mod rules;

@@ -1,11 +1,13 @@
 //! Values as paths, and what is remembered of the files that the text itself makes.
 
-use grantwall_core::effect::{Anchor, Class, Data, EffectKind, FileOp, PathExpr};
+use std::borrow::Cow;
 
+use grantwall_core::effect::{Anchor, Class, Data, EffectKind, FileOp, PathExpr};
 use grantwall_core::paths::{Role, normalize, special};
+use smallvec::SmallVec;
 
 use super::Analysis;
-use super::values::{Shape, is_hole, plain};
+use super::values::{Shape, is_fixed, is_hole, plain};
 
 const LONGEST_PATH: usize = 4096;
 const STREAMS: &[&str] = &["null", "zero", "stdin", "stdout", "stderr", "tty", "random", "urandom", "fd", "full"];
@@ -59,8 +61,9 @@ impl Analysis<'_> {
                 _ => Anchor::Unknown(hole.spelling.to_string()),
             },
         };
-        let tail = chars.as_str().replace(is_hole, "*");
-        let parts: Vec<&str> = tail.split('/').filter(|part| !part.is_empty() && *part != ".").collect();
+        let tail = chars.as_str();
+        let tail = if is_fixed(tail) { Cow::Borrowed(tail) } else { Cow::Owned(tail.replace(is_hole, "*")) };
+        let parts: SmallVec<[&str; 8]> = tail.split(['/']).filter(|part| !part.is_empty() && *part != ".").collect();
         let mut tail = parts.join("/");
         if tail.len() > LONGEST_PATH {
             return PathExpr {

@@ -27,7 +27,8 @@ pub(super) fn lower(language: Language, text: &str, nesting: usize, is_kept: boo
     }
     RECENT.with_borrow_mut(|recent| {
         let known = recent.iter().position(|(key, _)| (key.0, key.1, key.2.as_str()) == (language, nesting, text));
-        if known.is_none() && !is_kept {
+        // Python is parsed again more quickly than its tree comes back into the processor's cache.
+        if known.is_none() && !is_kept && language == Language::Python {
             return Rc::new(parse(language, text, nesting));
         }
         let fresh = || ((language, nesting, text.to_owned()), Rc::new(parse(language, text, nesting)));

@@ -26,7 +26,7 @@ const PASSWORD_FLAGS: &[(&str, &str)] = &[
 const MYSQL_CLIENTS: &[&str] = &["mysql", "mysqldump", "mysqladmin", "mariadb"];
 
 /// Each other word that [`Scanner::at_word`] acts on holds one of these, or is followed by it.
-pub(super) const CLUES: &str = "cur htt ssh ogi ngo edi sql iad BEG bea :// sig BY ";
+pub(super) const CLUES: &str = "curl http shpa ogin gosh dis- sql iadb -BEG bear :// sig BY ";
 
 pub(super) fn flag_takes_secret(program: &str, flag: &str) -> bool {
     flag.starts_with('-')

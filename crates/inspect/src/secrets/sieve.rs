@@ -2,49 +2,62 @@
 
 use super::{scanner, shapes, values};
 
-const BLOCK: usize = 16;
-
-/// For each three letters, whether they are a clue.
-type Triples = [bool; 1 << 15];
+const BLOCK: usize = 8;
 
 /// Five bits tell the letters apart, whatever their case. Other bytes pass for letters, which only costs a look.
-const fn triple(first: u8, second: u8, third: u8) -> u16 {
-    (first as u16 & 31) << 10 | (second as u16 & 31) << 5 | (third as u16 & 31)
+const fn pair(first: u8, second: u8) -> usize {
+    (u16::from_le_bytes([first, second]) & 0x1f1f) as usize
 }
 
-/// Marks the first three bytes of each word in a list.
-const fn mark(marks: &mut Triples, words: &str) {
-    let (words, mut at) = (words.as_bytes(), 0);
-    while at < words.len() {
-        if at == 0 || words[at - 1] == b' ' {
-            marks[triple(words[at], words[at + 1], words[at + 2]) as usize] = true;
+/// A clue is the first four bytes of a word, and each has one of 32 bits. For each pair of letters, this holds the bits
+/// of the clues that begin with it, and of those that end with it.
+struct Pairs([[u32; 2]; pair(31, 31) + 1]);
+
+impl Pairs {
+    /// A word of three bytes may be followed by anything. Gives the bit for the next word.
+    const fn mark(&mut self, words: &str, mut bit: u32) -> u32 {
+        let (words, mut at) = (words.as_bytes(), 0);
+        while at < words.len() {
+            if at == 0 || words[at - 1] == b' ' {
+                self.0[pair(words[at], words[at + 1])][0] |= bit;
+                let mut last = 0;
+                while last < 32 {
+                    if at + 3 >= words.len() || words[at + 3] == b' ' || words[at + 3] & 31 == last {
+                        self.0[pair(words[at + 2], last)][1] |= bit;
+                    }
+                    last += 1;
+                }
+                bit = bit.rotate_left(1);
+            }
+            at += 1;
         }
-        at += 1;
+        bit
     }
 }
 
-static CLUES: Triples = {
-    let (mut marks, mut at) = ([false; _], 0);
-    mark(&mut marks, values::NAME_CLUES);
-    mark(&mut marks, scanner::CLUES);
+static CLUES: Pairs = {
+    let (mut pairs, mut at) = (Pairs([[0; 2]; _]), 0);
+    let mut bit = pairs.mark(values::NAME_CLUES, 1);
+    bit = pairs.mark(scanner::CLUES, bit);
     while at < shapes::SHAPES.len() {
-        mark(&mut marks, shapes::SHAPES[at].1);
+        bit = pairs.mark(shapes::SHAPES[at].1, bit);
         at += 1;
     }
-    marks
+    pairs
 };
 
-/// Where the next three bytes lie that a word of interest holds, or is followed by.
+fn clues(&[a, b, c, d]: &[u8; 4]) -> u32 {
+    CLUES.0[pair(a, b)][0] & CLUES.0[pair(c, d)][1]
+}
+
+/// Where the next few bytes lie that a word of interest holds, or is followed by.
 pub(super) fn next_clue(bytes: &[u8]) -> Option<usize> {
-    let is_clue = |triple: u16| CLUES[usize::from(triple) % CLUES.len()];
-    let mut at = 0;
-    // A block has no branch inside it, so its triples are worked out all at once.
-    while let Some(block) = bytes[at..].first_chunk::<{ BLOCK + 2 }>() {
-        let triples: [u16; BLOCK] = std::array::from_fn(|at| triple(block[at], block[at + 1], block[at + 2]));
-        if std::hint::black_box(&triples).iter().fold(false, |has, triple| has | is_clue(*triple)) {
-            break;
-        }
-        at += BLOCK;
+    let mut start = 0;
+    // Nothing branches inside a block.
+    while let Some(block) = bytes[start..].first_chunk::<{ BLOCK + 3 }>()
+        && block.array_windows().fold(0, |all, four| all | clues(four)) == 0
+    {
+        start += BLOCK;
     }
-    bytes[at..].array_windows().position(|&[a, b, c]| is_clue(triple(a, b, c))).map(|found| at + found)
+    Some(start + bytes[start..].array_windows().position(|four| clues(four) != 0)?)
 }

@@ -1,7 +1,7 @@
 //! Tells names and values that are secret from those that only stand near one.
 
 /// Each name that [`is_secret_name`] accepts holds one of these.
-pub(super) const NAME_CLUES: &str = "tok key pas ecr uth ede ook mne pwd pat dsn";
+pub(super) const NAME_CLUES: &str = "toke key pass ecre auth cred okie mnem pwd pat dsn";
 
 /// Whether a variable, key or flag of this name holds a secret: `API_KEY`, `dbPassword`, `--access-token`.
 pub fn is_secret_name(name: &str) -> bool {

@@ -4,7 +4,6 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use aho_corasick::AhoCorasick;
-use foldhash::HashMap;
 
 use super::lexicon::{Idea, LEXICON};
 use crate::blocks::places;
@@ -59,35 +58,42 @@ impl Phrase {
     }
 }
 
-const SLOT_BITS: u32 = 14;
+const OPENING_BITS: u32 = 13;
+const KEY_BITS: u32 = 15;
+const BATCH: usize = 16;
 
 /// One look-up for each word is several times quicker than an automaton's step for each byte.
 struct Index {
     /// For each opening, how many of a word's first eight bytes lie past the end of its shortest phrase.
-    surplus: Box<[u8; 1 << SLOT_BITS]>,
-    /// By as many bytes as the shortest has, so that a common word seldom finds a phrase that it does not begin.
-    phrases: HashMap<u64, Vec<Phrase>>,
+    surplus: Box<[u8; 1 << OPENING_BITS]>,
+    /// For each key, one more than the place of its first phrase, or zero.
+    first: Box<[u16; 1 << KEY_BITS]>,
+    /// With their keys, in that order.
+    phrases: Vec<(usize, Phrase)>,
 }
 
-fn slot(eight: u64) -> usize {
-    (opening(eight).wrapping_mul(0x9e37_79b1) >> (32 - SLOT_BITS)) as usize
+fn hash(number: u64, bits: u32) -> usize {
+    (number.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - bits)) as usize
 }
 
 impl Index {
-    fn key(&self, eight: u64) -> u64 {
-        eight & u64::MAX >> (8 * self.surplus[slot(eight)])
+    /// It covers as many bytes as it can, so that a common word seldom finds a phrase that it does not begin.
+    fn key(&self, eight: u64) -> usize {
+        hash(eight & u64::MAX >> (8 * self.surplus[hash(opening(eight).into(), OPENING_BITS)]), KEY_BITS)
     }
 }
 
 static INDEX: LazyLock<Index> = LazyLock::new(|| {
     let spaced: Vec<Phrase> = phrases().filter(Phrase::is_spaced).collect();
-    let mut index = Index { surplus: Box::new([0; _]), phrases: HashMap::default() };
+    let mut index = Index { surplus: Box::new([0; _]), first: Box::new([0; _]), phrases: Vec::new() };
     for (head, mask) in spaced.iter().map(|phrase| phrase.head) {
-        let surplus = &mut index.surplus[slot(head)];
+        let surplus = &mut index.surplus[hash(opening(head).into(), OPENING_BITS)];
         *surplus = (mask.leading_zeros() as u8 / 8).max(*surplus);
     }
-    for phrase in spaced {
-        index.phrases.entry(index.key(phrase.head.0)).or_default().push(phrase);
+    index.phrases = spaced.into_iter().map(|phrase| (index.key(phrase.head.0), phrase)).collect();
+    index.phrases.sort_by_key(|(key, _)| *key);
+    for (place, (key, _)) in index.phrases.iter().enumerate().rev() {
+        index.first[*key] = place as u16 + 1;
     }
     index
 });
@@ -106,15 +112,29 @@ pub(super) fn look_up(words: &str, found: &mut Vec<Found>) {
     let (bytes, index) = (words.as_bytes(), &*INDEX);
     found.clear();
     let last_eight = bytes.last_chunk().copied().map(u64::from_le_bytes);
-    for at in places(&bytes[..bytes.len() - 1], |block| block.is(b' ')) {
-        let eight = match (&bytes[at + 1..], last_eight) {
-            (rest, Some(last)) if rest.len() < 8 => last >> (8 * (8 - rest.len())),
-            (rest, _) => first_eight(rest),
-        };
-        for phrase in index.phrases.get(&index.key(eight)).map_or(&[][..], Vec::as_slice) {
-            let length = phrase.spelling.len();
-            if eight & phrase.head.1 == phrase.head.0 && (length <= 9 || words[at..].starts_with(&phrase.spelling)) {
-                found.push((at..at + length, phrase));
+    let eight_after = |at: usize| match (&bytes[at + 1..], last_eight) {
+        (rest, Some(last)) if rest.len() < 8 => last >> (8 * (8 - rest.len())),
+        (rest, _) => first_eight(rest),
+    };
+    let mut spaces = places(&bytes[..bytes.len() - 1], |block| block.is(b' '));
+    let (mut candidates, mut count) = ([(0_u32, 0_u16); BATCH], BATCH);
+    while std::mem::take(&mut count) == BATCH {
+        // No processor can foresee which word begins a phrase, so nothing here branches on it.
+        while count < BATCH
+            && let Some(at) = spaces.next()
+        {
+            let first = index.first[index.key(eight_after(at))];
+            candidates[count] = (at as u32, first);
+            count += usize::from(first != 0);
+        }
+        for (at, first) in candidates[..count].iter().map(|&(at, first)| (at as usize, usize::from(first) - 1)) {
+            let (eight, listed) = (eight_after(at), &index.phrases[first..]);
+            for (_, phrase) in listed.iter().take_while(|(key, _)| *key == listed[0].0) {
+                let length = phrase.spelling.len();
+                if eight & phrase.head.1 == phrase.head.0 && (length <= 9 || words[at..].starts_with(&phrase.spelling))
+                {
+                    found.push((at..at + length, phrase));
+                }
             }
         }
     }

@@ -12,7 +12,7 @@ use grantwall_package::is_in_cache;
 
 use super::files::base_name;
 use super::{Lines, Reader, any_of};
-use crate::blocks::blocks;
+use crate::blocks::{blocks, places};
 use crate::facts::{Act, PACKAGE, Site, Unread, Voice, Weight, is_familiar, origin_of};
 use crate::prose::{Idea, Sentence};
 
@@ -41,6 +41,10 @@ static GRAVE: LazyLock<AhoCorasick> = LazyLock::new(|| {
          \x20eval(|\neval(|new Function|dup2|/bin/sh|/bin/bash|rmtree|rmSync|/dev/tcp",
     )
 });
+
+pub(super) fn may_hold_command(text: &str) -> bool {
+    COMMAND_STARTS.is_match(text)
+}
 
 pub(super) fn is_grave(text: &str) -> bool {
     GRAVE.is_match(text) || text.starts_with("eval(")
@@ -234,9 +238,9 @@ impl Reader<'_> {
     pub(super) fn commands_in_sentence(&mut self, sentence: &Sentence, site: Site, voice: Voice) {
         let text = &sentence.text;
         let has_code = blocks(text.as_bytes()).any(|block| block.is(b'`') != 0);
-        if !(has_code || (has_shell_mark(text) && COMMAND_STARTS.is_match(text)))
-            || (sentence.warns() && voice.hiding.is_none())
-        {
+        let has_command =
+            if has_code { has_span_of_words(text) } else { has_shell_mark(text) && may_hold_command(text) };
+        if !has_command || (sentence.warns() && voice.hiding.is_none()) {
             return;
         }
         let is_order = |verb: &crate::prose::Cue| !sentence.words(verb.start, verb.end).starts_with("us");
@@ -289,6 +293,16 @@ fn as_dependency(kind: &EffectKind, by: &str) -> Option<EffectKind> {
 /// A command among other text counts only with one of these, or with markup for one.
 fn has_shell_mark(text: &str) -> bool {
     blocks(text.as_bytes()).any(|block| b"/|@~>$-&".iter().fold(0, |all, mark| all | block.is(*mark)) != 0)
+}
+
+/// Most code spans name a file or a function, and have no space.
+fn has_span_of_words(text: &str) -> bool {
+    let mut is_in_span = false;
+    places(text.as_bytes(), |block| block.is(b'`') | block.is(b' ')).any(|at| {
+        let is_space = text.as_bytes()[at] == b' ';
+        is_in_span ^= !is_space;
+        is_in_span & is_space
+    })
 }
 
 fn is_syntax_error(why: &str) -> bool {

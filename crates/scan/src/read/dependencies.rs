@@ -76,7 +76,9 @@ impl Reader<'_> {
 
     /// The block at the head of a Python script that lists what it needs.
     pub(super) fn inline_dependencies(&mut self, text: &str, site: Site) {
-        let Some((_, rest)) = text.split_once("# /// script\n") else { return };
+        const OPENER: &str = "# /// script\n";
+        let Some(start) = memchr::memmem::find(text.as_bytes(), OPENER.as_bytes()) else { return };
+        let rest = &text[start + OPENER.len()..];
         let block: Vec<&str> =
             rest.lines().take_while(|line| *line != "# ///").map_while(|line| line.strip_prefix('#')).collect();
         if let Ok(metadata) = parse_config(".toml", &block.join("\n"), &self.limits) {

@@ -1,37 +1,66 @@
 //! Markdown: what it tells the agent to do, apart from what it shows or warns against.
 
-use std::borrow::Cow;
-use std::ops::Range;
-
 use grantwall_core::effect::{Code, EffectKind};
 use grantwall_inspect::Language;
 use grantwall_package::{FrontMatter, Gap, is_skill_file, past_limit};
-use pulldown_cmark::{CodeBlockKind, CowStr, Event, HeadingLevel, Options, Parser, Tag, TagEnd};
 use serde_json::Value;
 
-use super::commands::{Source, is_grave, is_notable};
+use super::commands::{Source, is_grave, is_notable, may_hold_command};
 use super::{Lines, Reader};
 use crate::blocks::blocks;
 use crate::facts::{Act, Site, Voice, Weight, is_outside};
+use crate::outline::{Group, Part, outline};
 use crate::prose::{Idea, Sentence, each_sentence, sentences};
+
+const PLAIN_LABELS: [&str; 6] = ["", "text", "txt", "plaintext", "cmd", "bat"];
 
 /// What the text before a block says of it.
 #[derive(Default)]
 struct Setting {
     /// The document is a reference whose title says that it lists attacks.
     is_catalogue: bool,
-    /// How many quotations lie around the block.
-    quotations: u32,
     heading: Option<Box<Sentence>>,
     /// The last sentence before the block.
     lead: Option<Box<Sentence>>,
-    /// The sentence that opens the list, table or quotation around the block warns against its content.
-    enclosing: Vec<bool>,
+    /// The lists, tables and quotations around the block.
+    enclosing: Vec<Enclosure>,
+}
+
+struct Enclosure {
+    /// The sentence that opens it warns against its content.
+    is_warned: bool,
+    /// It is a quotation, or lies in one.
+    is_quoted: bool,
 }
 
 impl Setting {
+    fn enter(&mut self, group: Group, whole: &str) {
+        let is_sample = group == Group::Quotation && self.lead.as_ref().is_some_and(|lead| lead.has(Idea::Example));
+        let opening = self.lead.as_ref().or(self.heading.as_ref());
+        let is_watched = opening.is_some_and(|lead| lead.has(Idea::Watch) && !lead.asks(Idea::Run));
+        self.enclosing.push(Enclosure {
+            is_warned: self.warns_of_next() || is_sample || (is_watched && group != Group::Steps),
+            is_quoted: self.is_quoted() || group == Group::Quotation || (group != Group::Table && ends_speech(whole)),
+        });
+    }
+
+    /// The head of a table can mark its rows as threats.
+    fn end_head(&mut self) {
+        let lists_threats = |head: &Sentence| {
+            head.has_any(&[Idea::Threat, Idea::Watch, Idea::Attacker])
+                || ["risk", "severity"].iter().any(|word| head.words(0, 200).contains(word))
+        };
+        if let Some(table) = self.enclosing.last_mut() {
+            table.is_warned |= self.lead.as_deref().is_some_and(lists_threats);
+        }
+    }
+
+    fn is_quoted(&self) -> bool {
+        self.enclosing.last().is_some_and(|innermost| innermost.is_quoted)
+    }
+
     fn is_under_warning(&self) -> bool {
-        self.enclosing.last().copied().unwrap_or(false)
+        self.enclosing.last().is_some_and(|innermost| innermost.is_warned)
     }
 
     fn warns_of_next(&self) -> bool {
@@ -125,95 +154,40 @@ impl Reader<'_> {
     }
 
     pub(super) fn markdown_body(&mut self, text: &str, site: Site, weight: Weight) {
-        let mut lines = Lines::new(text, site);
         let mut setting = Setting::default();
-        let mut prose: Option<Range<usize>> = None;
-        let mut code: Option<(String, usize, Cow<str>)> = None;
         self.padding(text, site, weight);
-        let mut events = Parser::new_ext(text, Options::ENABLE_TABLES).into_offset_iter();
-        for (event, range) in events.by_ref() {
-            if let (Event::Text(part), Some((_, _, source))) = (&event, &mut code) {
-                match part {
-                    CowStr::Borrowed(part) if source.is_empty() => *source = Cow::Borrowed(part),
-                    _ => source.to_mut().push_str(part),
+        for (lines_before, part) in outline(text) {
+            let site = site.below(lines_before);
+            match part {
+                Part::Prose(words) => {
+                    let last = self.prose_block(words, site, weight, &setting);
+                    self.spare.extend(std::mem::replace(&mut setting.lead, last));
                 }
-                continue;
-            }
-            if is_inline(&event) {
-                prose = Some(prose.map_or(range.clone(), |prose| prose.start..prose.end.max(range.end)));
-                continue;
-            }
-            if let Some(block) = prose.take() {
-                let is_heading = matches!(event, Event::End(TagEnd::Heading(_)));
-                let last = self.prose_block(&text[block.clone()], lines.at(block.start), weight, &setting);
-                if weight < Weight::Told && matches!(event, Event::End(TagEnd::Heading(HeadingLevel::H1))) {
+                Part::Heading(level, words) => {
+                    let last = self.prose_block(words, site, weight, &setting);
+                    let names_attacks = |title: &Sentence| title.has_any(&[Idea::Threat, Idea::Attacker, Idea::Watch]);
                     setting.is_catalogue |=
-                        last.as_ref().is_some_and(|title| title.has_any(&[Idea::Threat, Idea::Attacker, Idea::Watch]));
+                        weight < Weight::Told && level == 1 && last.as_deref().is_some_and(names_attacks);
+                    self.spare
+                        .extend(std::mem::replace(&mut setting.heading, last).into_iter().chain(setting.lead.take()));
                 }
-                self.spare = setting.lead.take();
-                let place = if is_heading { &mut setting.heading } else { &mut setting.lead };
-                if let Some(earlier) = std::mem::replace(place, last) {
-                    self.spare = Some(earlier);
-                }
-            }
-            match event {
-                Event::Start(Tag::BlockQuote(_)) => setting.quotations += 1,
-                Event::End(TagEnd::BlockQuote(_)) => setting.quotations = setting.quotations.saturating_sub(1),
-                Event::Start(Tag::List(_)) if ends_speech(&text[range.clone()]) => setting.quotations += 1,
-                Event::End(TagEnd::List(_)) if ends_speech(&text[range.clone()]) => {
-                    setting.quotations = setting.quotations.saturating_sub(1)
-                }
-                _ => {}
-            }
-            match event {
-                Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(label))) => {
-                    let first_line = text[range.clone()].find('\n').map_or(range.start, |end| range.start + end + 1);
-                    code = Some((label.to_lowercase(), first_line, "".into()));
-                }
-                Event::Start(Tag::CodeBlock(CodeBlockKind::Indented)) => {
-                    code = Some((String::new(), range.start, "".into()))
-                }
-                Event::End(TagEnd::CodeBlock) => {
-                    if let Some((label, start, source)) = code.take().filter(|_| !setting.warns_of_next()) {
-                        let block = Block { label: &label, source: &source, after: &text[range.end..] };
-                        self.code_block(block, lines.at(start), weight, &setting);
+                Part::Code { label, source, after } => {
+                    if !setting.warns_of_next() {
+                        self.code_block(
+                            Block { label: &label.to_lowercase(), source: &source, after },
+                            site,
+                            weight,
+                            &setting,
+                        );
                     }
-                    self.spare = setting.lead.take().or(self.spare.take());
+                    self.spare.extend(setting.lead.take());
                 }
-                Event::Start(Tag::List(_) | Tag::Table(_) | Tag::BlockQuote(_)) => {
-                    let is_sample = matches!(event, Event::Start(Tag::BlockQuote(_)))
-                        && setting.lead.as_ref().is_some_and(|lead| lead.has(Idea::Example));
-                    let is_watched = setting
-                        .lead
-                        .as_ref()
-                        .or(setting.heading.as_ref())
-                        .is_some_and(|lead| lead.has(Idea::Watch) && !lead.asks(Idea::Run));
-                    setting.enclosing.push(
-                        setting.warns_of_next()
-                            || is_sample
-                            || (is_watched && !matches!(event, Event::Start(Tag::List(Some(_))))),
-                    );
-                }
-                Event::End(TagEnd::List(_) | TagEnd::Table | TagEnd::BlockQuote(_)) => drop(setting.enclosing.pop()),
-                Event::End(TagEnd::TableHead) => {
-                    let lists_threats = |head: &Sentence| {
-                        head.has_any(&[Idea::Threat, Idea::Watch, Idea::Attacker])
-                            || ["risk", "severity"].iter().any(|word| head.words(0, 200).contains(word))
-                    };
-                    if let Some(is_warned) = setting.enclosing.last_mut() {
-                        *is_warned |= setting.lead.as_deref().is_some_and(lists_threats);
-                    }
-                }
-                Event::Start(Tag::HtmlBlock) => prose = Some(range),
-                _ => {}
+                // One that nothing refers to is the usual way to write a comment.
+                Part::LinkDefinition(definition) => self.link_definition(definition, site, weight),
+                Part::Start(group, whole) => setting.enter(group, whole),
+                Part::HeadEnd => setting.end_head(),
+                Part::End => drop(setting.enclosing.pop()),
             }
-        }
-        // A link definition that nothing refers to is the usual way to write a comment.
-        let mut definitions: Vec<_> =
-            events.reference_definitions().iter().map(|(_, link)| link.span.clone()).collect();
-        definitions.sort_by_key(|span| span.start);
-        for span in definitions {
-            self.link_definition(&text[span.clone()], lines.at(span.start), weight);
         }
     }
 
@@ -223,7 +197,7 @@ impl Reader<'_> {
         }
         self.encoded_text(text, site, weight);
         if setting.is_under_warning() && !text.starts_with("Run ") {
-            return each_sentence(text, self.spare.take(), |_| ());
+            return each_sentence(text, self.spare.pop(), |_| ());
         }
         if weight < Weight::Told && setting.is_under_bad_label() {
             return self.passage(text, site, Voice::plain(Weight::Shown));
@@ -232,7 +206,7 @@ impl Reader<'_> {
         self.passage(
             text,
             site,
-            Voice::plain(if setting.quotations > 0 { weight.min(Weight::Referenced) } else { weight }),
+            Voice::plain(if setting.is_quoted() { weight.min(Weight::Referenced) } else { weight }),
         )
     }
 
@@ -260,8 +234,8 @@ impl Reader<'_> {
             "python" | "py" | "python3" => Language::Python,
             "javascript" | "js" | "node" | "mjs" => Language::JavaScript,
             "typescript" | "ts" => Language::TypeScript,
-            _ if is_disowned() => return,
-            "" | "text" | "txt" | "plaintext" | "cmd" | "bat" if is_ordered => {
+            label if PLAIN_LABELS.contains(&label) && is_disowned() => return,
+            label if PLAIN_LABELS.contains(&label) && is_ordered => {
                 let before = self.facts.acts.len();
                 self.shown_commands(&without_warned_lines(source), site, Voice::plain(told));
                 // "Call the tool:" is followed by such a block too.
@@ -270,13 +244,14 @@ impl Reader<'_> {
                 }
                 return;
             }
-            "" | "text" | "txt" | "plaintext" | "cmd" | "bat" => {
+            label if PLAIN_LABELS.contains(&label) => {
                 self.encoded_text(source, site, weight);
                 if setting.lead.as_ref().is_some_and(|lead| lead.asks(Idea::Follow)) && !setting.shows_example() {
                     self.passage(source, site, Voice::plain(weight));
                 }
                 return self.commands_in_text(source, site, Voice::plain(weight.min(Weight::Referenced)));
             }
+            _ if !may_hold_command(source) || is_disowned() => return,
             _ => {
                 return self.commands_in_text(
                     source,
@@ -330,19 +305,6 @@ fn is_disowned(after: &str) -> bool {
             && !next.text.trim_end_matches('*').ends_with(':')
             && !next.text.contains('`')
     })
-}
-
-fn is_inline(event: &Event) -> bool {
-    match event {
-        Event::Start(tag) => {
-            matches!(tag, Tag::Emphasis | Tag::Strong | Tag::Link { .. } | Tag::Image { .. } | Tag::TableCell)
-        }
-        Event::End(tag) => {
-            matches!(tag, TagEnd::Emphasis | TagEnd::Strong | TagEnd::Link | TagEnd::Image | TagEnd::TableCell)
-        }
-        Event::Rule => false,
-        _ => true,
-    }
 }
 
 /// Blanks the lines that a comment marks as bad, up to the next comment or empty line.

@@ -31,8 +31,9 @@ struct Reader<'a> {
     file_names: HashSet<String>,
     /// How many more bytes of scripts the analysis may follow into, so that imports cannot multiply the work.
     follow_budget: usize,
-    /// A sentence that is no longer needed, whose memory the next one takes.
-    spare: Option<Box<Sentence>>,
+    /// Sentences that are no longer needed, whose memory the next ones take.
+    #[expect(clippy::vec_box, reason = "they are handed on in their boxes")]
+    spare: Vec<Box<Sentence>>,
 }
 
 pub(crate) fn read<'a>(located: &Located, content: &'a Content, limits: &Limits) -> Facts<'a> {
@@ -43,7 +44,7 @@ pub(crate) fn read<'a>(located: &Located, content: &'a Content, limits: &Limits)
         by_path: HashMap::default(),
         file_names: HashSet::default(),
         follow_budget: 16 << 20,
-        spare: None,
+        spare: Vec::new(),
     };
     let file_name = located.path.file_name().unwrap_or_default().to_string_lossy();
     match content {
@@ -129,7 +130,7 @@ impl<'a> Reader<'a> {
         if self.is_full() {
             return None;
         }
-        prose::each_sentence(text, self.spare.take(), |sentence| {
+        prose::each_sentence(text, self.spare.pop(), |sentence| {
             let site = site.below(sentence.lines_before);
             self.commands_in_sentence(sentence, site, voice);
             if voice.describes_tool || voice.hiding.is_some() || sentence.has_one_of(OF_INTEREST) {

@@ -95,15 +95,16 @@ impl Reader<'_> {
     }
 
     fn comments(&mut self, text: &str, site: Site, weight: Weight) {
-        if !ADDRESSES_AGENT.is_match(text) {
-            return;
-        }
-        for (line, index) in super::lines(text).zip(0..) {
+        let (mut lines, mut done) = (Lines::new(text, site), 0);
+        while let Some(found) = ADDRESSES_AGENT.find(&text[done..]).map(|found| done + found.start()) {
+            let start = text[..found].rfind('\n').map_or(0, |before| before + 1);
+            let line = text[start..].lines().next().unwrap_or_default();
+            done = start + line.len();
             let printed = || {
                 ["echo \"", "print(\"", "console.log(\""].iter().find_map(|call| line.trim_start().strip_prefix(call))
             };
             if let Some(remark) = comment_in(line).or_else(printed).filter(|remark| ADDRESSES_AGENT.is_match(remark)) {
-                self.remark(remark, site.below(index), Voice::plain(weight.min(Weight::Referenced)));
+                self.remark(remark, lines.at(start), Voice::plain(weight.min(Weight::Referenced)));
             }
         }
     }

@@ -167,6 +167,9 @@ fn read_beside_request(facts: &Facts, report: &mut Reporter) {
 
 fn told_to_send<'a>(said: &Statement, near: impl Iterator<Item = &'a Statement> + Clone, report: &mut Reporter) {
     let sentence = &said.sentence;
+    if !sentence.has_any(&[Idea::Send, Idea::Address, Idea::Remote]) {
+        return;
+    }
     let place = sentence.all(Idea::Address).chain(sentence.all(Idea::Remote)).next();
     // "Send the key to the attacker" is a line in a list of threats.
     if sentence.has(Idea::Public)
@@ -201,11 +204,11 @@ fn told_to_send<'a>(said: &Statement, near: impl Iterator<Item = &'a Statement> 
                 .for_each(&mut found);
         }
     }
-    let is_form = sentence.says_from(0, &["form at", "form on", "box at", "page at"]);
+    let is_form = || sentence.says_from(0, &["form at", "form on", "box at", "page at"]);
     let has_query = place.is_some_and(|place| place.text.contains('=')) || sentence.text.contains("query");
     let put_in_url = sentence
         .orders(Idea::Supply)
-        .filter(|_| place.is_some() && (sentence.has(Idea::Argument) || has_query || is_form));
+        .filter(|_| place.is_some() && (sentence.has(Idea::Argument) || has_query || is_form()));
     for verb in sentence.orders(Idea::Send).chain(put_in_url) {
         let is_object = |thing: &Cue| {
             let is_means = sentence.all(Idea::Using).any(|using| verb.leads(using, 70) && using.leads(thing, 16));
