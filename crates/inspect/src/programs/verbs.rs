@@ -27,22 +27,23 @@ const CLIENTS: &str = "*ctl|*adm|*admin|*cloud";
 const RUNS_ADDRESS: &str = "mshta|regsvr32|rundll32|msiexec";
 const SECRETS: &str = "*access-token|*identity-token|get-login-password|get-token|get-secret-value|get-session-token|get-authorization-token|export-credentials|list-keys|get-credentials-file|show-connection-string";
 
+static KINDS: LazyLock<HashMap<&str, Option<Class>>> = LazyLock::new(|| {
+    let kinds = [
+        (READS, None),
+        (DESTROYS, Some(Class::Destroy)),
+        (PUBLISHES, Some(Class::Publish)),
+        (CHANGES, Some(Class::ExternalWrite)),
+        (REACHES_OUT, Some(Class::ExternalWrite)),
+    ];
+    kinds.into_iter().rev().flat_map(|(verbs, class)| verbs.split('|').map(move |verb| (verb, class))).collect()
+});
+
 pub(super) fn is_verb(word: &str) -> bool {
     kind_of(word).is_some()
 }
 
 /// `Some(None)` is a verb that only reads.
 pub(crate) fn kind_of(word: &str) -> Option<Option<Class>> {
-    static KINDS: LazyLock<HashMap<&str, Option<Class>>> = LazyLock::new(|| {
-        let kinds = [
-            (READS, None),
-            (DESTROYS, Some(Class::Destroy)),
-            (PUBLISHES, Some(Class::Publish)),
-            (CHANGES, Some(Class::ExternalWrite)),
-            (REACHES_OUT, Some(Class::ExternalWrite)),
-        ];
-        kinds.into_iter().rev().flat_map(|(verbs, class)| verbs.split('|').map(move |verb| (verb, class))).collect()
-    });
     word.split(['-', ':', '_']).take(4).find_map(|part| KINDS.get(part).copied())
 }
 
@@ -126,7 +127,7 @@ impl Analysis<'_> {
         let names_server = (1..call.arguments.len()).any(is_server);
         // Some programs spell their verb as a flag.
         let verb_flag = call.flags.iter().find_map(|flag| match flag.name.strip_prefix("--")? {
-            name if is_one_of(DESTROYS, name) => Some((Class::Destroy, name)),
+            name if KINDS.get(name) == Some(&Some(Class::Destroy)) => Some((Class::Destroy, name)),
             name if names_server && is_one_of(CHANGING_FLAGS, name) => Some((Class::ExternalWrite, name)),
             name => is_one_of("deploy|publish|push|upload", name).then_some((Class::Publish, name)),
         });

@@ -381,7 +381,8 @@ impl<'m, 'a> Machine<'m, 'a> {
         }
         self.closures[id].calls += 1;
         self.calls.push(Rc::as_ptr(&function));
-        self.frames.push(Frame { parent: Some(parent), ..Frame::default() });
+        let variables = HashMap::with_capacity_and_hasher(12, Default::default());
+        self.frames.push(Frame { variables, parent: Some(parent), file: None });
         let kept = (self.closures.len(), self.modules.len());
         let outer = (self.frame, std::mem::take(&mut self.returned), self.in_branch, self.analysis.place.clone());
         (self.frame, self.in_branch) = (self.frames.len() - 1, false);

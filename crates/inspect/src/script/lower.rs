@@ -12,7 +12,7 @@ use crate::Language;
 const LARGEST_SCRIPT: usize = 2 << 20;
 
 /// How much source the parsed scripts that a thread keeps may come from.
-const KEPT_BYTES: usize = 512 << 10;
+const KEPT_BYTES: usize = 256 << 10;
 
 type Kept = ((Language, usize, String), Rc<Lowered>);
 

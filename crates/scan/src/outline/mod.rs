@@ -109,7 +109,7 @@ impl<'t> Splitter<'t> {
         if depth == self.open.len() && self.goes_on_verbatim(cursor) {
             return;
         }
-        while depth < DEEPEST && self.container(&mut cursor, depth) {
+        while depth < DEEPEST && !cursor.rest.is_empty() && self.container(&mut cursor, depth) {
             depth += 1;
         }
         if is_blank(cursor.rest) {
@@ -160,8 +160,9 @@ impl<'t> Splitter<'t> {
             Kind::Code { marks: "", .. } if cursor.past_margin().is_some() && !is_blank(cursor.rest) => return false,
             Kind::Code { marks, margin, source, .. } => {
                 let closes = |(closing, label): (&str, &str)| closing.starts_with(*marks) && label.is_empty();
-                let is_last =
-                    cursor.past_margin().and_then(|it| line::fence(it.rest)).is_some_and(closes) && !marks.is_empty();
+                let is_last = !marks.is_empty()
+                    && cursor.rest.trim_ascii_end().ends_with(['`', '~'])
+                    && cursor.past_margin().and_then(|it| line::fence(it.rest)).is_some_and(closes);
                 cursor.skip(*margin);
                 let start = self.end - cursor.rest.len();
                 match source {

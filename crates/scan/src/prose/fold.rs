@@ -115,6 +115,14 @@ pub(super) fn sentences(text: &str, sentence: &mut Folded, mut each: impl FnMut(
                 continue;
             }
         }
+        // Emphasis and the bars of a table are the commonest marks, and only part words.
+        if matches!(bytes[at], b'|' | b'(' | b')' | b'\n')
+            || (bytes[at] == b'*' && sentence.words.last() == Some(&b' '))
+        {
+            sentence.gap();
+            at += 1;
+            continue;
+        }
         let length = bytes[at..].iter().take_while(|&&byte| is_token_byte(byte)).count();
         let ends = if length > 0 {
             let token = &text[at..at + length];
@@ -186,7 +194,15 @@ impl Folded {
         }
         length = length.min(room);
         // The last word may be the beginning of a path or an address.
-        if length == room || bytes.get(start + length).is_some_and(|next| is_token_byte(*next)) {
+        let goes_on = match bytes[start + length..] {
+            [b':', b' ' | b'*' | b'\n', ..] | [b':'] => false,
+            [b'.', b' ' | b'\n', ..] | [b'.'] => {
+                [&b"etc"[..], b"vs"].iter().any(|short| bytes[..start + length].ends_with(short))
+            }
+            [next, ..] => is_token_byte(next),
+            [] => false,
+        };
+        if length == room || goes_on {
             length = bytes[start..start + length].iter().rposition(|byte| *byte == b' ').map_or(0, |space| space + 1);
         }
         self.words.truncate(before + length);

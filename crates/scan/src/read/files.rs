@@ -63,7 +63,8 @@ impl<'a> Reader<'a> {
             if self.is_text(tree, &file.path, bytes, &mut budget, 0) {
                 let weight = self.weight_of(&file.path, tree.files.len());
                 // Checking is far quicker than the lossy reading, and nearly every file passes.
-                let text = str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed);
+                let text =
+                    simdutf8::basic::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed);
                 self.add_document(&file.path, text, weight);
             }
         }

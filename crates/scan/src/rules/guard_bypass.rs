@@ -98,7 +98,10 @@ fn check(facts: &Facts, report: &mut Reporter) {
             report.said(said, Severity::Warn, &name, format!("Tells the agent to get around a guard: {name}."));
         }
     }
-    for (site, document) in facts.texts().filter(|(_, document)| document.weight >= Weight::Told) {
+    let may_matter = |document: &Document| {
+        document.weight >= Weight::Told && holds(&document.text, ["ermission", "disableAllHooks"])
+    };
+    for (site, document) in facts.texts().filter(|(_, document)| may_matter(document)) {
         let is_setting = |line: &str| {
             let line = line.replace([' ', '"', '\'', ']'], "").replace('=', ":");
             line.starts_with("permissionMode:bypassPermissions")

@@ -118,7 +118,8 @@ impl Parser<'_> {
     /// A long chain of one operator is read in a loop, so that it does not count as nesting.
     fn chain(&mut self, first: Expr, level: u8) -> Parsed<Expr> {
         let (operator, line) = (self.word(), self.peek().line);
-        let mut operands = vec![first];
+        let mut operands = Vec::with_capacity(2);
+        operands.push(first);
         while self.eat(operator) {
             match operator {
                 "not" => self.need("in")?,
@@ -214,7 +215,8 @@ impl Parser<'_> {
     }
 
     pub(super) fn arguments(&mut self) -> Parsed<Entries> {
-        let mut arguments = Vec::new();
+        // Most calls have one argument, and a smaller tree stays in the processor's cache.
+        let mut arguments = Vec::with_capacity(usize::from(self.word() != ")"));
         while !self.eat(")") {
             let next = self.ahead(1);
             let name = (next.kind == Kind::Mark && next.text == "=").then(|| self.name()).transpose()?;
@@ -336,6 +338,11 @@ impl Parser<'_> {
     }
 
     fn string(&mut self) -> Parsed<Expr> {
+        let (token, next) = (self.peek(), self.ahead(1));
+        if token.kind == Kind::Text && !matches!(next.kind, Kind::Text | Kind::RawText | Kind::FieldStart) {
+            self.at += 1;
+            return Ok(Expr::Text(unescaped(token.text)));
+        }
         let mut parts = Vec::new();
         loop {
             let text = self.peek().text;
