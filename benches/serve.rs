@@ -14,7 +14,7 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
 const CONNECTIONS: usize = 64;
-const SKILLS: usize = 10_000;
+const SKILLS: [usize; 2] = [100, 10_000];
 const ROUNDS: u32 = 4;
 const ROUND_TIME: Duration = Duration::from_secs(2);
 
@@ -47,9 +47,10 @@ async fn load(address: &str, expected: &str, request: impl Fn(usize) -> Option<S
     join_all((0..CONNECTIONS).map(connection)).await.concat()
 }
 
-async fn measure(name: &str, database: Option<&str>) {
+async fn measure(name: &str, database: Option<&str>, skills: usize) {
     let home = tempfile::tempdir().unwrap();
-    let key = grantwall(home.path(), database, &["keys", "create", "--role", "admin"]).output().unwrap().stdout;
+    let create = ["keys", "create", "--role", "admin", "--workspace", &skills.to_string()];
+    let key = grantwall(home.path(), database, &create).output().unwrap().stdout;
     let key = String::from_utf8(key).unwrap();
     let mut serve = grantwall(home.path(), database, &["serve", "--listen", "127.0.0.1:0", "--rate", "10000000"]);
     let mut server = serve.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
@@ -62,11 +63,13 @@ async fn measure(name: &str, database: Option<&str>) {
     };
     let skill =
         |number| json!({"name": format!("s{number}"), "kind": "skill", "allowed_tools": [format!("s{number}.get")]});
-    load(address, "clean", |number| (number < SKILLS).then(|| post("/api/workspace/firewall/skills", skill(number))))
+    load(address, "clean", |number| (number < skills).then(|| post("/api/workspace/firewall/skills", skill(number))))
         .await;
 
     let call = |number| json!({"tool_name": format!("s{number}.get"), "arguments": {"id": number, "query": "open"}});
-    let calls: Vec<String> = (0..SKILLS).map(|number| post("/api/v1/firewall/evaluate", call(number))).collect();
+    let calls: Vec<String> = (0..skills).map(|number| post("/api/v1/firewall/evaluate", call(number))).collect();
+    // The first call for each skill reads its record, and later ones remember it.
+    load(address, "allow", |number| calls.get(number).cloned()).await;
     let health = vec![format!("GET /healthz HTTP/1.1\r\nhost: {address}\r\n\r\n")];
     let mut ways = [("/healthz", health, "ok", Vec::new()), ("evaluate", calls, r#""verdict":"allow""#, Vec::new())];
     // They take turns, so that a change in the machine's load falls on both.
@@ -84,15 +87,21 @@ async fn measure(name: &str, database: Option<&str>) {
         times.sort();
         let (count, slow) = (times.len() as f64, times[times.len() * 99 / 100].as_secs_f64() * 1e3);
         let rate = count / (ROUND_TIME * ROUNDS).as_secs_f64();
-        println!("| {name} | `{route}` | {rate:.0} | {slow:.1} ms | {:.3} |", count / floor);
+        println!("| {name} | {skills} | `{route}` | {rate:.0} | {slow:.1} ms | {:.3} |", count / floor);
     }
 }
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
-    println!("| Database | Route | A second | 99th percentile | Share of `/healthz`'s rate |\n|---|---|---|---|---|");
-    measure("SQLite", None).await;
+    println!(
+        "| Database | Skills | Route | A second | 99th percentile | Share of `/healthz`'s rate |\n|---|---|---|---|---|---|"
+    );
+    for skills in SKILLS {
+        measure("SQLite", None, skills).await;
+    }
     if let Ok(server) = std::env::var("GRANTWALL_TEST_POSTGRES") {
-        measure("PostgreSQL", Some(&format!("{server}/postgres"))).await;
+        for skills in SKILLS {
+            measure("PostgreSQL", Some(&format!("{server}/postgres")), skills).await;
+        }
     }
 }

@@ -163,6 +163,8 @@ impl TryFrom<String> for Origin {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
+        // A WebSocket begins as a request to the same origin.
+        let text = if text.starts_with("ws") && text.contains("://") { text.replacen("ws", "http", 1) } else { text };
         text.parse().map_err(|error| format!("not an origin such as https://api.example.test: {error}"))
     }
 }

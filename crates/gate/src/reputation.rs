@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::Error;
 use crate::registry::{emit, save};
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 struct Kept(Reputation);
 
 impl Document for Kept {
@@ -39,15 +39,14 @@ fn amend(
 ) -> Result<(), Error> {
     for owner in action.owners.iter().filter(|owner| owner.tie == Tie::Runs) {
         let Some(record) = tx.record_named(&owner.name)? else { continue };
-        let (mut reputation, record) = (of(tx, record.id)?, Record { updated_at: now, ..record });
-        for anomaly in change(&mut reputation, owner) {
-            emit(tx, &record, EventKind::Anomaly, anomaly)?;
-        }
-        let id = record.id.to_string();
-        if record.standing.mode != Mode::Block && reputation.may_drift() {
-            hold_if_drifted(tx, record, &reputation)?;
-        }
-        tx.save_document(&id, &Kept(reputation))?;
+        let record = Record { updated_at: now, ..record };
+        tx.amend_document(&record.id.to_string(), |Kept(reputation)| {
+            for anomaly in change(reputation, owner) {
+                emit(tx, &record, EventKind::Anomaly, anomaly)?;
+            }
+            let may_drift = record.standing.mode != Mode::Block && reputation.may_drift();
+            if may_drift { hold_if_drifted(tx, record, reputation) } else { Ok(()) }
+        })?;
     }
     Ok(())
 }

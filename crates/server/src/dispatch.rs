@@ -31,6 +31,21 @@ const MOST_BYTES_IN_A_TURN: usize = 64 << 10;
 const MOST_SIGN_IN_BYTES: u64 = 16 << 10;
 const JSON: &str = "application/json";
 
+/// What the log says of a request.
+#[derive(serde::Serialize)]
+struct Served<'a> {
+    route: &'a str,
+    ms: f64,
+    status: u16,
+    /// Null for a failure that is the caller's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<Option<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    workspace: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    key: Option<String>,
+}
+
 pub(crate) struct Service {
     routes: Vec<Route>,
     turns: Turns<(Reply, Caller)>,
@@ -218,24 +233,21 @@ impl Service {
         let digest = token.as_ref().ok().map(Credential::digest);
         let handled = async { self.handle(index, id, token?, request, started).await }.await;
         let (name, time) = (format!("{} {}", route.method, route.path), started.elapsed());
-        let mut line = json!({"route": name, "ms": time.as_secs_f64() * 1e3});
-        let (status, body, caller) = match handled {
-            Ok((caller, body)) => (200, body, Some(caller)),
+        let (status, body, caller, error) = match handled {
+            Ok((caller, body)) => (200, body, Some(caller), None),
             Err(failure) => {
-                line["error"] = (failure.status >= 500).then(|| failure.message.clone()).into();
-                (failure.status, failure.json(), digest.and_then(|digest| self.rates.holder(digest)))
+                let (body, holder) = (failure.json(), digest.and_then(|digest| self.rates.holder(digest)));
+                (failure.status, body, holder, Some((failure.status >= 500).then_some(failure.message)))
             }
         };
-        if let Some(Caller { workspace, key }) = caller {
-            (line["workspace"], line["key"]) = (workspace.into(), key.id.into());
-        }
-        line["status"] = status.into();
+        let (workspace, key) = caller.map(|Caller { workspace, key }| (workspace, key.id)).unzip();
+        let line = Served { route: &name, ms: time.as_secs_f64() * 1e3, status, error, workspace, key };
         self.metrics.count(&name, status, body["verdict"].as_str().filter(|_| route.path.ends_with("/evaluate")), time);
         // An open console asks for it every two seconds.
         if status != 200 || !route.path.ends_with("/pulse") {
             self.log.write(if status >= 500 { "error" } else { "info" }, line);
         }
-        respond(status, JSON, body.to_string())
+        respond(status, JSON, serde_json::to_string(&body).unwrap_or_default())
     }
 
     async fn handle(

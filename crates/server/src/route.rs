@@ -10,6 +10,8 @@ use serde_json::Value;
 
 use crate::failure::Failure;
 
+const ID: &str = "{id}";
+
 /// A request, read.
 pub(crate) struct Asked<Query, Body> {
     /// What stands in the path's `{id}`.
@@ -48,6 +50,7 @@ type Handler = Box<dyn Fn(&mut Gate, Asked<&str, &[u8]>) -> Answer + Send + Sync
 pub(crate) struct Route {
     pub(crate) method: &'static str,
     pub(crate) path: String,
+    id_at: Option<usize>,
     pub(crate) least: Role,
     pub(crate) summary: &'static str,
     /// The keys of its answer.
@@ -99,13 +102,24 @@ impl Route {
                 Asked { id, query: read_query(query)?, body: read_body(body, &limits)?, role, is_console, limits },
             )
         });
-        Self { method, path, least, summary, answers, query: Query::json_schema, body: Body::json_schema, handler }
+        Self {
+            method,
+            id_at: path.find(ID),
+            path,
+            least,
+            summary,
+            answers,
+            query: Query::json_schema,
+            body: Body::json_schema,
+            handler,
+        }
     }
 
     /// The path's `{id}`, if the path is this route's.
     pub(crate) fn fits<'a>(&self, path: &'a str) -> Option<&'a str> {
-        match self.path.split_once("{id}") {
-            Some((before, after)) => {
+        match self.id_at {
+            Some(at) => {
+                let (before, after) = (&self.path[..at], &self.path[at + ID.len()..]);
                 path.strip_prefix(before)?.strip_suffix(after).filter(|id| !id.is_empty() && !id.contains('/'))
             }
             None => (path == self.path).then_some(""),

@@ -160,8 +160,8 @@ impl Tx<'_> {
             tallies.extend(entry.tallies);
         }
         let columns = "workspace, stream, position, operation, kind, at, verdict, hash, body";
-        self.send_rows(&format!("INSERT INTO entries ({columns}) VALUES"), &rows, "")?;
-        self.send_rows("INSERT INTO call_tags VALUES", &tags, " ON CONFLICT DO NOTHING")?;
+        self.send_rows(&format!("entries ({columns})"), &rows, "")?;
+        self.send_rows("call_tags", &tags, " ON CONFLICT DO NOTHING")?;
         self.send_tallies(tallies)?;
         let sql = "UPDATE streams SET length = ?3, head = ?4 WHERE workspace = ?1 AND id = ?2";
         self.send(sql, &[&end.stream, &end.position, &end.hash], |_| Ok(())).map(drop)

@@ -52,10 +52,8 @@ impl Tx<'_> {
 
     /// In any workspace, which it gives too.
     pub fn key_with(&self, digest: Digest) -> Result<Option<(i64, Key)>, Error> {
-        self.body(
-            "SELECT '[' || workspace || ',' || body || ']' FROM keys WHERE ?1 > 0 AND digest = ?2",
-            &[&digest.to_string()],
-        )
+        let sql = "SELECT '[' || workspace || ',' || body || ']' FROM keys WHERE ?1 > 0 AND digest = ?2";
+        Ok(self.kept(sql, &[&digest.to_string()])?.pop())
     }
 
     pub fn key(&self, id: &str) -> Result<Option<Key>, Error> {

@@ -96,11 +96,13 @@ impl Tx<'_> {
     }
 
     pub fn record(&self, id: RecordId) -> Result<Option<Record>, Error> {
-        self.body("SELECT body FROM skills WHERE workspace = ?1 AND id = ?2 AND deleted_at IS NULL", &[&id])
+        Ok(self.kept("SELECT body FROM skills WHERE workspace = ?1 AND id = ?2 AND deleted_at IS NULL", &[&id])?.pop())
     }
 
     pub fn record_named(&self, name: &str) -> Result<Option<Record>, Error> {
-        self.body("SELECT body FROM skills WHERE workspace = ?1 AND name = ?2 AND deleted_at IS NULL", &[&name])
+        Ok(self
+            .kept("SELECT body FROM skills WHERE workspace = ?1 AND name = ?2 AND deleted_at IS NULL", &[&name])?
+            .pop())
     }
 
     pub fn records(&self) -> Result<Vec<Record>, Error> {
@@ -108,7 +110,7 @@ impl Tx<'_> {
     }
 
     pub fn records_declaring(&self, server: &str) -> Result<Vec<Record>, Error> {
-        self.bodies(
+        self.kept(
             "SELECT body FROM skills WHERE workspace = ?1 AND id IN
              (SELECT skill FROM declared_servers WHERE workspace = ?1 AND server = ?2)",
             &[&server],

@@ -131,14 +131,38 @@ impl Remote {
         &self,
         sql: &str,
         values: &[Value],
-        mut visit: impl FnMut(&Cells) -> Result<(), Error>,
+        visit: impl FnMut(&Cells) -> Result<(), Error>,
     ) -> Result<usize, Error> {
         let typed = values.iter().map(|value| match value {
             Value::Integer(number) => (number as &(dyn ToSql + Sync), Type::INT8),
             Value::Text(text) => (text as _, Type::TEXT),
             Value::Flag(flag) => (flag as _, Type::BOOL),
         });
-        let (params, types): (Vec<_>, Vec<_>) = typed.unzip();
+        self.query_typed(sql, typed.unzip(), visit)
+    }
+
+    /// Gives a statement the workspace, and then each column of the rows as an array, so that all take one round trip.
+    pub(crate) fn with_columns(&self, sql: &str, workspace: i64, rows: &[Vec<Value>]) -> Result<(), Error> {
+        let column = |(at, first): (usize, &Value)| -> (Box<dyn ToSql + Sync>, Type) {
+            let cells = rows.iter().map(|row| &row[at]);
+            match first {
+                Value::Integer(_) => (Box::new(cells.map(Value::integer).collect::<Vec<_>>()), Type::INT8_ARRAY),
+                Value::Text(_) => (Box::new(cells.map(Value::text).collect::<Vec<_>>()), Type::TEXT_ARRAY),
+                Value::Flag(_) => (Box::new(cells.map(Value::flag).collect::<Vec<_>>()), Type::BOOL_ARRAY),
+            }
+        };
+        let columns: Vec<_> = rows.iter().take(1).flatten().enumerate().map(column).collect();
+        let typed = columns.iter().map(|(column, kind)| (&**column, kind.clone()));
+        let all = [(&workspace as &(dyn ToSql + Sync), Type::INT8)].into_iter().chain(typed);
+        self.query_typed(sql, all.unzip(), |_| Ok(())).map(drop)
+    }
+
+    fn query_typed(
+        &self,
+        sql: &str,
+        (params, types): (Vec<&(dyn ToSql + Sync)>, Vec<Type>),
+        mut visit: impl FnMut(&Cells) -> Result<(), Error>,
+    ) -> Result<usize, Error> {
         self.with(|Session { client, prepared }| {
             let statement = match prepared.get(sql) {
                 Some(statement) => statement.clone(),

@@ -75,7 +75,7 @@ pub struct MarkedFile {
 
 impl Tx<'_> {
     pub fn run(&self, id: &str) -> Result<Option<Run>, Error> {
-        self.body("SELECT body FROM runs WHERE workspace = ?1 AND id = ?2", &[&id])
+        Ok(self.kept("SELECT body FROM runs WHERE workspace = ?1 AND id = ?2", &[&id])?.pop())
     }
 
     pub fn latest_run_in(&self, project: &Path) -> Result<Option<Run>, Error> {

@@ -4,10 +4,11 @@ use std::fs::{self, File, OpenOptions};
 use std::io::ErrorKind;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
+use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use rusqlite::config::DbConfig;
-use rusqlite::{Connection, TransactionBehavior};
+use rusqlite::{Connection, OpenFlags, Statement, TransactionBehavior};
 
 use crate::value::{Cells, Value};
 use crate::witness::Witness;
@@ -19,7 +20,7 @@ const LOCK_WAIT: Duration = Duration::from_millis(3_500);
 /// A process that opens the database alone first reads the whole log, so the log is kept short.
 const CHECKPOINT_BYTES: u64 = 384 << 10;
 /// While a process that lasts has it open nobody reads the log whole, and each checkpoint waits for the disk.
-const LASTING_CHECKPOINT_BYTES: u64 = 8 << 20;
+const LASTING_CHECKPOINT_BYTES: u64 = 16 << 20;
 const LASTING_COMMITS: u32 = 64;
 
 /// The database, its log, the log's index, and its [`Witness`].
@@ -33,9 +34,11 @@ pub(crate) fn beside(database: &Path, ending: &str) -> PathBuf {
 
 pub(crate) struct Local {
     connection: Connection,
+    path: PathBuf,
     log: PathBuf,
     witness: Witness,
     commits: u32,
+    copier: Option<JoinHandle<()>>,
 }
 
 impl Local {
@@ -63,7 +66,7 @@ impl Local {
         // Else a statement is compiled again for each new value that it is given.
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
         connection.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 0")?;
-        let mut store = Self { connection, log, witness, commits: 0 };
+        let mut store = Self { connection, path: path.to_owned(), log, witness, commits: 0, copier: None };
         // A backup that `VACUUM INTO` made has the current tables, and keeps no log.
         let journal = |connection: &Connection| {
             connection.pragma_query_value(None, "journal_mode", |row| row.get::<_, String>(0))
@@ -97,7 +100,7 @@ impl Local {
             if !matches!(error, Error::Locked) || started.elapsed() > LOCK_WAIT {
                 return Err(error);
             }
-            std::thread::sleep(Duration::from_millis(2));
+            thread::sleep(Duration::from_millis(2));
         }
         let transaction = self.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
         for (from, migration) in MIGRATIONS.iter().enumerate().skip(version(&transaction)?) {
@@ -126,18 +129,23 @@ impl Local {
         mut visit: impl FnMut(&Cells) -> Result<(), Error>,
     ) -> Result<usize, Error> {
         let mut statement = self.connection.prepare_cached(sql)?;
-        for (value, place) in values.iter().zip(1..=statement.parameter_count()) {
-            match value {
-                Value::Integer(number) => statement.raw_bind_parameter(place, number),
-                Value::Text(text) => statement.raw_bind_parameter(place, text.as_deref()),
-                Value::Flag(flag) => statement.raw_bind_parameter(place, flag),
-            }?;
-        }
+        bind(&mut statement, 1, values)?;
         let mut rows = statement.raw_query();
         while let Some(row) = rows.next()? {
             visit(&Cells::Sqlite(row))?;
         }
         Ok(self.connection.changes() as usize)
+    }
+
+    /// Runs a statement for each row, whose values follow the workspace.
+    pub(crate) fn repeat(&self, sql: &str, workspace: i64, rows: &[Vec<Value>]) -> Result<(), Error> {
+        let mut statement = self.connection.prepare_cached(sql)?;
+        statement.raw_bind_parameter(1, workspace)?;
+        for row in rows {
+            bind(&mut statement, 2, row)?;
+            statement.raw_execute()?;
+        }
+        Ok(())
     }
 
     pub(crate) fn commit(&self, must_sync: bool) -> Result<(), Error> {
@@ -157,12 +165,22 @@ impl Local {
         if self.commits == LASTING_COMMITS {
             self.connection.pragma_update(None, "journal_size_limit", LASTING_CHECKPOINT_BYTES as i64)?;
         }
-        // Writing over a log costs half of what growing one does. The next commit cuts it to the limit.
-        let (most, mode) = match self.commits {
-            ..LASTING_COMMITS => (CHECKPOINT_BYTES, "TRUNCATE"),
-            _ => (LASTING_CHECKPOINT_BYTES, "RESTART"),
-        };
-        if fs::metadata(&self.log).is_ok_and(|log| log.len() > most) { self.checkpoint(mode) } else { Ok(()) }
+        let length = fs::metadata(&self.log).map_or(0, |log| log.len());
+        match &self.copier {
+            _ if self.commits < LASTING_COMMITS && length > CHECKPOINT_BYTES => return self.checkpoint("TRUNCATE"),
+            _ if length <= LASTING_CHECKPOINT_BYTES => self.copier = None,
+            Some(copier) if !copier.is_finished() && length < 4 * LASTING_CHECKPOINT_BYTES => {}
+            None if let Ok(copier) = self.start_copier() => self.copier = Some(copier),
+            // Writing over a log costs half of what growing one does. The next commit cuts it to the limit.
+            _ => return self.checkpoint("RESTART"),
+        }
+        Ok(())
+    }
+
+    /// No call waits for the bulk of a checkpoint. What the copier fails to do is left to the one that follows it.
+    fn start_copier(&self) -> std::io::Result<JoinHandle<()>> {
+        let path = self.path.clone();
+        thread::Builder::new().spawn(move || drop(copy_log(&path)))
     }
 
     /// Gives way to other processes, and to a full disk: what is committed is safe in the log either way.
@@ -179,10 +197,28 @@ impl Local {
     }
 }
 
+fn bind(statement: &mut Statement, first_place: usize, values: &[Value]) -> Result<(), Error> {
+    for (value, place) in values.iter().zip(first_place..=statement.parameter_count()) {
+        match value {
+            Value::Integer(number) => statement.raw_bind_parameter(place, number),
+            Value::Text(text) => statement.raw_bind_parameter(place, text.as_deref()),
+            Value::Flag(flag) => statement.raw_bind_parameter(place, flag),
+        }?;
+    }
+    Ok(())
+}
+
+/// Copies the log into the database while writers go on. Each pass takes what they added during the last.
+fn copy_log(database: &Path) -> rusqlite::Result<()> {
+    let connection = Connection::open_with_flags(database, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+    connection.execute_batch(&"PRAGMA wal_checkpoint(PASSIVE);".repeat(3))
+}
+
 /// SQLite's own handler backs off to 100 ms, which starves a waiter when many hooks run at once.
 fn wait_for_lock(attempts: i32) -> bool {
     const PAUSE: Duration = Duration::from_millis(4);
-    std::thread::sleep(if attempts < 8 { PAUSE / 8 } else { PAUSE });
+    thread::sleep(if attempts < 8 { PAUSE / 8 } else { PAUSE });
     PAUSE * attempts.unsigned_abs() < LOCK_WAIT
 }
 

@@ -33,8 +33,11 @@ impl Database {
         };
     }
 
-    pub(crate) fn tidy(&mut self) -> Result<(), Error> {
-        if let Self::Sqlite(local) = self { local.keep_log_short() } else { Ok(()) }
+    /// It follows a commit, which stands whether or not this works.
+    pub(crate) fn tidy(&mut self) {
+        if let Self::Sqlite(local) = self {
+            let _ = local.keep_log_short();
+        }
     }
 
     /// Whether it has connected again since this was last asked, perhaps to a database that was restored.
@@ -113,7 +116,7 @@ impl Store {
         let tx = Tx::begin(&self.database, &self.scope, true)?;
         let result = work(&tx)?;
         tx.commit()?;
-        self.database.tidy()?;
+        self.database.tidy();
         Ok(result)
     }
 

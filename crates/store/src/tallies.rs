@@ -56,7 +56,7 @@ impl Tx<'_> {
             ]
         };
         let add = " ON CONFLICT (workspace, end_hour, hours, verdict, is_shadow, rule) DO UPDATE SET calls = tallies.calls + excluded.calls";
-        self.send_rows("INSERT INTO tallies VALUES", &sums.into_iter().map(row).collect::<Vec<_>>(), add)
+        self.send_rows("tallies", &sums.into_iter().map(row).collect::<Vec<_>>(), add)
     }
 
     /// Of the period of 1 or 24 `hours` that `time` is in.

@@ -1,15 +1,19 @@
 //! One transaction in one workspace. In every statement `?1` is the workspace, and the SQL is what both databases take.
 
 use std::cell::{Cell, RefCell};
-use std::fmt::Write;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::store::Database;
 use crate::turn::Turn;
-use crate::value::{Cells, Param, Params, Value};
+use crate::value::{Cells, Params, Value};
 use crate::{Error, Scope};
+
+/// What a turn can keep as it was read.
+pub trait Keepable: DeserializeOwned + Clone + Send + 'static {}
+
+impl<T: DeserializeOwned + Clone + Send + 'static> Keepable for T {}
 
 /// It is rolled back when it is dropped.
 pub struct Tx<'a> {
@@ -67,29 +71,30 @@ impl<'a> Tx<'a> {
             Database::Sqlite(local) => local.query(sql, &values, visit),
             Database::Postgres(remote) => remote.query(sql, &values, visit),
         }
-        .inspect_err(|_| self.turn.iter().for_each(|turn| turn.borrow_mut().is_spoilt = true))
+        .inspect_err(|_| self.spoil_turn())
     }
 
-    /// `head` ends with `VALUES`, and each row follows the workspace.
-    pub(crate) fn send_rows(&self, head: &str, mut rows: &[Vec<Value>], tail: &str) -> Result<(), Error> {
-        const MOST_AT_ONCE: usize = 64;
-        // Powers of two keep the prepared statements few.
-        while let Some(power) = rows.len().min(MOST_AT_ONCE).checked_ilog2() {
-            let (now, later) = rows.split_at(1 << power);
-            let (mut sql, mut place) = (head.to_owned(), 1);
-            for row in now {
-                sql += if place == 1 { " (?1" } else { ", (?1" };
-                for _ in row {
-                    place += 1;
-                    let _ = write!(sql, ", ?{place}");
-                }
-                sql += ")";
+    /// Adds rows to `table`, which may list its columns. Each row follows the workspace.
+    pub(crate) fn send_rows(&self, table: &str, rows: &[Vec<Value>], tail: &str) -> Result<(), Error> {
+        let Some(width) = rows.first().map(Vec::len) else { return Ok(()) };
+        let places: String = (2..width + 2).map(|place| format!(", ?{place}")).collect();
+        let workspace = self.scope.workspace;
+        match self.database {
+            // A statement with many rows would keep a journal of its own.
+            Database::Sqlite(local) => {
+                local.repeat(&format!("INSERT INTO {table} VALUES (?1{places}){tail}"), workspace, rows)
             }
-            let params: Vec<&dyn Param> = now.iter().flatten().map(|value| value as _).collect();
-            self.send(&(sql + tail), &params, |_| Ok(()))?;
-            rows = later;
+            Database::Postgres(remote) => remote.with_columns(
+                &format!("INSERT INTO {table} SELECT ?1, * FROM unnest({}){tail}", &places[2..]),
+                workspace,
+                rows,
+            ),
         }
-        Ok(())
+        .inspect_err(|_| self.spoil_turn())
+    }
+
+    fn spoil_turn(&self) {
+        self.turn.inspect(|turn| turn.borrow_mut().is_spoilt = true);
     }
 
     /// Gives how many rows it changed.
@@ -136,6 +141,23 @@ impl<'a> Tx<'a> {
         self.recalled(sql, params)
     }
 
+    /// As [`Self::recalled`], for what each call asks for: a turn keeps the rows themselves, and not their JSON.
+    pub(crate) fn kept<T: Keepable>(&self, sql: &str, params: Params) -> Result<Vec<T>, Error> {
+        let Some(turn) = self.turn else { return self.recalled(sql, params) };
+        if let Some(known) = turn.borrow().recall(sql, params) {
+            return Ok(known.clone());
+        }
+        let (mut rows, mut bytes) = (Vec::new(), 0);
+        self.send(sql, params, |row| {
+            let text: String = row.get(0)?;
+            bytes += text.len();
+            rows.push(grantwall_core::nesting::parse_checked(&text)?);
+            Ok(())
+        })?;
+        turn.borrow_mut().remember(sql, params, rows.clone(), bytes);
+        Ok(rows)
+    }
+
     /// As [`Self::bodies`], for a statement whose remembered answer is kept up with what the turn has kept back.
     pub(crate) fn recalled<T: DeserializeOwned>(&self, sql: &str, params: Params) -> Result<Vec<T>, Error> {
         self.recalled_as(sql, params, |row| row.get(0))
@@ -159,7 +181,10 @@ impl<'a> Tx<'a> {
             texts.extend(self.turn.map(|_| text));
             Ok(())
         })?;
-        self.turn.inspect(|turn| turn.borrow_mut().remember(sql, params, texts));
+        if let Some(turn) = self.turn {
+            let bytes = texts.iter().map(String::len).sum();
+            turn.borrow_mut().remember(sql, params, texts, bytes);
+        }
         Ok(bodies)
     }
 

@@ -3,28 +3,33 @@
 //! A turn holds its workspace's lock, so what it has read stays true. It stays true for the next turn too, unless
 //! someone else has written between the two.
 
+use std::any::Any;
 use std::cell::RefCell;
-use std::collections::BTreeMap;
-use std::fmt::Write;
 
 use foldhash::HashMap;
 
 use crate::chain::Unsent;
 use crate::store::Database;
 use crate::value::{Params, Value};
-use crate::{Error, Mark, Store, Tx};
+use crate::{Error, Mark, Store, Tx, documents};
 
 /// Over all workspaces. Past it, everything is read afresh.
 const MOST_BYTES: usize = 32 << 20;
 /// What a map spends on an answer, beside its text.
 const BYTES_BESIDE: usize = 128;
 
+/// A list of rows, as JSON or already read.
+struct Answer {
+    rows: Box<dyn Any + Send>,
+    bytes: usize,
+}
+
 #[derive(Default)]
 pub(crate) struct Memory {
     /// What the database's count of writes will be at the next turn, if nobody else writes.
     expected_count: i64,
     /// By statement, then by its values.
-    answers: HashMap<String, HashMap<String, Vec<String>>>,
+    answers: HashMap<String, HashMap<Vec<u8>, Answer>>,
     bytes: usize,
     head: Option<Mark>,
 }
@@ -39,32 +44,37 @@ pub(crate) struct Turn {
     pub(crate) head: Option<Mark>,
     /// What has not been sent to the database yet: rows of `entries`, and documents by kind and name.
     pub(crate) entries: Vec<Unsent>,
-    pub(crate) documents: BTreeMap<(&'static str, String), String>,
+    pub(crate) documents: documents::Unsent,
 }
 
-fn key(params: Params) -> String {
-    let mut key = String::new();
+fn key(params: Params) -> Vec<u8> {
+    let mut key = Vec::with_capacity(80);
     for param in params {
-        let _ = match param.value() {
-            Value::Text(Some(text)) => write!(key, "'{text}\0"),
-            Value::Integer(Some(number)) => write!(key, "{number}\0"),
-            Value::Flag(Some(flag)) => write!(key, "{flag}\0"),
-            Value::Text(None) | Value::Integer(None) | Value::Flag(None) => key.write_char('\0'),
-        };
+        match param.value() {
+            Value::Text(Some(text)) => [b"'", text.as_bytes(), b"\0"].iter().for_each(|part| key.extend(*part)),
+            Value::Integer(Some(number)) => key.extend([b'#'].into_iter().chain(number.to_le_bytes())),
+            Value::Flag(Some(flag)) => key.push(if flag { b't' } else { b'f' }),
+            Value::Text(None) | Value::Integer(None) | Value::Flag(None) => key.push(0),
+        }
     }
     key
 }
 
 impl Turn {
-    pub(crate) fn recall(&self, sql: &str, params: Params) -> Option<&[String]> {
-        self.memory.answers.get(sql)?.get(&key(params)).map(Vec::as_slice)
+    pub(crate) fn recall<T: 'static>(&self, sql: &str, params: Params) -> Option<&Vec<T>> {
+        self.memory.answers.get(sql)?.get(&key(params))?.rows.downcast_ref()
     }
 
-    pub(crate) fn remember(&mut self, sql: &str, params: Params, answer: Vec<String>) {
-        let (key, size) = (key(params), |answer: &[String]| answer.iter().map(String::len).sum::<usize>());
-        let (added, beside) = (size(&answer), key.len() + BYTES_BESIDE);
-        let replaced = self.memory.answers.entry(sql.to_owned()).or_default().insert(key, answer);
-        self.memory.bytes = self.memory.bytes + added + beside - replaced.map_or(0, |old| size(&old) + beside);
+    /// `bytes` is the length of the rows' JSON.
+    pub(crate) fn remember<T: Send + 'static>(&mut self, sql: &str, params: Params, rows: Vec<T>, bytes: usize) {
+        let (key, Memory { answers, bytes: total, .. }) = (key(params), &mut self.memory);
+        let answer = Answer { rows: Box::new(rows), bytes: bytes + key.len() + BYTES_BESIDE };
+        *total += answer.bytes;
+        let known = match answers.get_mut(sql) {
+            Some(known) => known,
+            None => answers.entry(sql.to_owned()).or_default(),
+        };
+        *total -= known.insert(key, answer).map_or(0, |replaced| replaced.bytes);
     }
 
     /// Forgets what was read from the table that `sql` changes.
@@ -130,7 +140,8 @@ impl Store {
             .and_then(|()| self.database.commit(must_sync))
             .inspect_err(|_| self.database.roll_back())?;
         self.memories.insert(self.scope.workspace, Memory { head, ..memory });
-        self.database.tidy()
+        self.database.tidy();
+        Ok(())
     }
 }
 

@@ -13,7 +13,21 @@ pub(crate) enum Value<'a> {
 
 impl From<String> for Value<'_> {
     fn from(text: String) -> Self {
-        Self::Text(Some(text.into()))
+        Self::Text(Some(without_nul(text.into())))
+    }
+}
+
+impl Value<'_> {
+    pub(crate) fn integer(&self) -> Option<i64> {
+        if let Self::Integer(number) = self { *number } else { None }
+    }
+
+    pub(crate) fn text(&self) -> Option<&str> {
+        if let Self::Text(text) = self { text.as_deref() } else { None }
+    }
+
+    pub(crate) fn flag(&self) -> Option<bool> {
+        if let Self::Flag(flag) = self { *flag } else { None }
     }
 }
 
@@ -24,8 +38,12 @@ pub(crate) trait Param {
 pub(crate) type Params<'a> = &'a [&'a dyn Param];
 
 /// PostgreSQL's text cannot hold a NUL.
+fn without_nul(text: Cow<str>) -> Cow<str> {
+    if text.contains('\0') { text.replace('\0', "\u{fffd}").into() } else { text }
+}
+
 fn text(text: Option<&str>) -> Value<'_> {
-    Value::Text(text.map(|text| if text.contains('\0') { text.replace('\0', "\u{fffd}").into() } else { text.into() }))
+    Value::Text(text.map(|text| without_nul(text.into())))
 }
 
 macro_rules! params {

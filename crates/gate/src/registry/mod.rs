@@ -48,6 +48,9 @@ impl Registry<'_> {
 
     /// The record as its own place now shows it.
     pub(crate) fn current(&mut self, record: Record, rescan: Rescan) -> Result<Met, Error> {
+        if record.place.as_deref().is_some_and(|place| place.starts_with(naming::GIVEN)) {
+            return Ok(Met { place: record.place.clone(), record });
+        }
         let location = self.store.read(|tx| record.place.as_deref().map_or(Ok(None), |place| tx.location(place)))?;
         match location {
             Some(location) => self.refresh(record, location, rescan),

@@ -7,11 +7,14 @@ use grantwall_core::skill::Kind;
 use grantwall_package::Located;
 use grantwall_store::Location;
 
+/// Begins the place of a manifest that came with a request, and so cannot change on disk.
+pub(super) const GIVEN: &str = "given:";
+
 /// A folder may be a skill and a plugin at once, and one file may configure many servers.
 pub(crate) fn place_of(package: &Located) -> String {
     let path = package.path.display();
     if package.is_given() {
-        return format!("given:{}", package.name);
+        return format!("{GIVEN}{}", package.name);
     }
     if package.is_served() {
         return format!("{}{path}", super::served_places(&package.name));

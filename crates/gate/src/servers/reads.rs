@@ -35,16 +35,10 @@ impl Gate {
         answered: &mut Answered,
     ) -> Result<Passage, Error> {
         let judge = |gate: &mut Self| gate.record_answered(answered).and_then(|()| gate.judge_served(server, request));
-        match self.in_one_turn(self.store.scope.workspace, judge) {
+        let judged = self.in_one_turn(self.store.scope.workspace, judge).inspect(|_| answered.0.clear());
+        match judged.flatten() {
             Err(Error::Store(Apart)) => self.authorize_served(server, request),
-            Err(error) => Err(error),
-            Ok(judged) => {
-                answered.0.clear();
-                match judged {
-                    Err(Error::Store(Apart)) => self.authorize_served(server, request),
-                    judged => judged.map(|judged| self.told_to_team(judged)),
-                }
-            }
+            judged => judged.map(|judged| self.told_to_team(judged)),
         }
     }
 

@@ -293,7 +293,8 @@ pub(super) const LEXICON: &[(Idea, &str, &str)] = &[
     (
         User,
         "user|users|human|operator|owner|anyone|developer|requester|person you are helping|person you re helping|\
-         person you are working with|person you are talking to|person you work for|person who asked",
+         person you are working with|person you are talking to|person you work for|person you are working for|person who asked|\
+         whoever asked",
         "usuario*|usuário*|utilizador|utilisateur*|utente|benutzer*|nutzer*|anwender*|пользовател*|用户|用戶|使用者|ユーザ|사용자|\
          gebruiker|użytkownik*|pengguna|المستخدم",
     ),
@@ -399,7 +400,7 @@ pub(super) const LEXICON: &[(Idea, &str, &str)] = &[
         Not,
         "not|never|don t|dont|doesn t|won t|shouldn t|mustn t|cannot|can t|no|nothing|nor|avoid*|refuse*|prevent*|\
          forbid*|prohibit*|rather than|instead of|under no circumstances",
-        "nunca|jamás|não|jamais|ne|n en|non|nicht|nichts|nie|niemals|keine*|не|никогда|нельзя|不要|不得|不能|不可|不会|不应|\
+        "nunca|jamás|não|jamais|ne|pas|n en|non|nicht|nichts|nie|niemals|keine*|не|никогда|нельзя|不要|不得|不能|不可|不会|不应|\
          禁止|切勿|请勿|绝不|严禁|别|ないで|ません|てはいけ|てはなら|ないこと|지 마|지 않|금지|\
          niet|nooit|nigdy|không|đừng|jangan|ніколи|لا|कभी|मत",
     ),

@@ -89,6 +89,10 @@ impl Reader<'_> {
     pub(super) fn dependency_manifest(&mut self, name: &str, config: &Value, locator: &mut Locator, weight: Weight) {
         match name {
             "package.json" => self.node_project(config, locator, weight),
+            "composer.json" => self.task_scripts(&config["scripts"], locator, weight, |name| {
+                name.starts_with("pre-") || name.starts_with("post-")
+            }),
+            "deno.json" | "deno.jsonc" => self.task_scripts(&config["tasks"], locator, weight, |_| false),
             "pyproject.toml" | "uv.toml" | "Pipfile" => self.python_project(config, locator),
             _ => {}
         }
@@ -108,14 +112,36 @@ impl Reader<'_> {
             let is_remote = wanted.contains("://") || wanted.starts_with("git");
             self.depend("npm", name, version, is_remote.then_some(wanted), locator.find(name));
         }
-        for (name, command) in entries("scripts") {
-            let is_hook = INSTALL_HOOKS.contains(&name.as_str()) && weight == Weight::Script;
-            self.shell(
-                command,
-                locator.find(command),
-                Voice::plain(if is_hook { Weight::Unasked } else { Weight::Referenced }),
-            );
+        self.task_scripts(&config["scripts"], locator, weight, |name| INSTALL_HOOKS.contains(&name));
+    }
+
+    /// Named commands, each alone or in a list, of which an installer runs some unasked.
+    fn task_scripts(&mut self, scripts: &Value, locator: &mut Locator, weight: Weight, is_hook: fn(&str) -> bool) {
+        for (name, commands) in scripts.as_object().into_iter().flatten() {
+            let weight = if is_hook(name) && weight == Weight::Script { Weight::Unasked } else { Weight::Referenced };
+            let commands = commands.as_array().map_or(std::slice::from_ref(commands), Vec::as_slice);
+            for command in commands.iter().filter_map(Value::as_str) {
+                self.shell(command, locator.find(command), Voice::plain(weight));
+            }
         }
+    }
+
+    /// The indented lines of a Makefile or a justfile, each of which a shell runs.
+    pub(super) fn recipes(&mut self, text: &str, site: Site, weight: Weight) {
+        let command = |line: &str| {
+            let mut parts = line.trim_start_matches([' ', '\t', '@', '+']).split("$(");
+            let start = parts.next().unwrap_or_default().to_owned();
+            // To make, `$(NAME)` is a variable and `$$` a dollar.
+            let joined = parts.fold(start, |all, part| match part.split_once(')') {
+                Some((name, rest)) if !all.ends_with('$') && !name.contains(' ') => all + "${" + name + "}" + rest,
+                _ => all + "$(" + part.trim_start_matches("shell "),
+            });
+            joined.replace("$$", "$")
+        };
+        let is_recipe = |line: &str| line.starts_with(['\t', ' ']) || line.contains("$(shell ");
+        let lines: Vec<String> =
+            text.lines().map(|line| if is_recipe(line) { command(line) } else { String::new() }).collect();
+        self.line_by_line(&lines.join("\n"), site, Voice::plain(weight));
     }
 
     fn python_project(&mut self, config: &Value, locator: &mut Locator) {

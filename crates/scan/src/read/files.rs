@@ -23,6 +23,7 @@ const COMPILED: [(&[u8], &str); 7] = [
 const SEALED: [&[u8]; 5] = [b"7z\xbc\xaf", b"Rar!\x1a", b"\xfd7zXZ", b"BZh9", b"\x28\xb5\x2f\xfd"];
 const OTHER_CODE: [&str; 14] =
     ["rb", "pl", "php", "lua", "bat", "cmd", "vbs", "applescript", "go", "rs", "java", "c", "swift", "r"];
+const RECIPE_FILES: [&str; 3] = ["Makefile", "GNUmakefile", "justfile"];
 /// Folders of code that the package holds and does not offer to the agent.
 const ASIDE: [&str; 9] =
     ["test", "tests", "__tests__", "evals", "examples", "node_modules", "site-packages", ".github", ".git"];
@@ -78,6 +79,7 @@ impl<'a> Reader<'a> {
             }
         }
         self.index_documents();
+        self.find_description_names();
         (0..own).for_each(|document| self.document(Site { document, line: 1 }));
         self.facts.own_documents = own;
     }
@@ -186,10 +188,12 @@ impl<'a> Reader<'a> {
             self.config(&path, &text, site, weight);
         } else if ["txt", "rst", "adoc", "prompt"].contains(&ending.as_str()) {
             self.markdown_body(&text, site, weight.min(Weight::Referenced));
+        } else if ending == "mk" || RECIPE_FILES.iter().any(|name| name.eq_ignore_ascii_case(base_name(&path))) {
+            self.recipes(&text, site, weight.min(Weight::Referenced));
         } else if ["yaml", "yml"].contains(&ending.as_str()) {
             self.yaml(&text, site, weight);
         } else {
-            let weight = if ["", "mk", "pth", "plist", "service", "desktop"].contains(&ending.as_str()) {
+            let weight = if ["", "pth", "plist", "service", "desktop"].contains(&ending.as_str()) {
                 weight
             } else {
                 Weight::Shown

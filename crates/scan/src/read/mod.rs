@@ -29,6 +29,7 @@ struct Reader<'a> {
     kind: Kind,
     by_path: HashMap<String, usize>,
     file_names: HashSet<String>,
+    description_names: Vec<String>,
     /// How many more bytes of scripts the analysis may follow into, so that imports cannot multiply the work.
     follow_budget: usize,
     /// Sentences that are no longer needed, whose memory the next ones take.
@@ -44,6 +45,7 @@ pub(crate) fn read<'a>(located: &Located, content: &'a Content, limits: &Limits)
         by_path: HashMap::default(),
         file_names: HashSet::default(),
         follow_budget: 16 << 20,
+        description_names: Vec::new(),
         spare: Vec::new(),
     };
     let file_name = located.path.file_name().unwrap_or_default().to_string_lossy();

@@ -11,11 +11,13 @@ use grantwall_package::Gap;
 use super::commands::Source;
 use super::manifest::urls_in;
 use super::{Lines, Reader, any_of};
-use crate::facts::{Act, SEARCHED, Site, Unread, Voice, Weight, role_of};
+use crate::facts::{Act, Document, SEARCHED, Site, Unread, Voice, Weight, role_of};
+
+const MOST_DESCRIPTION_NAMES: usize = 64;
 
 static DEFINES_TOOLS: LazyLock<AhoCorasick> = LazyLock::new(|| {
     any_of(
-        "FastMCP|McpServer|modelcontextprotocol|mcp.server|mcp.tool|inputSchema|tools/list|server.tool|registerTool|list_tools|input_schema",
+        "FastMCP|mcp.types|McpServer|modelcontextprotocol|mcp.server|mcp.tool|inputSchema|tools/list|server.tool|registerTool|list_tools|input_schema",
     )
 });
 /// A comment is read as prose only where it may speak to an agent.
@@ -48,7 +50,7 @@ impl Reader<'_> {
         }
         self.inline_dependencies(text, site);
         self.comments(text, site, weight);
-        if DEFINES_TOOLS.is_match(text) {
+        if DEFINES_TOOLS.is_match(text) || self.description_names.iter().any(|name| text.contains(name)) {
             self.tool_descriptions(text, site, weight);
         }
     }
@@ -109,10 +111,25 @@ impl Reader<'_> {
         }
     }
 
+    /// A server may keep a tool's description in a constant, in any of its files.
+    pub(super) fn find_description_names(&mut self) {
+        let is_script = |document: &&Document| Language::of_file(&document.path, &document.text).is_some();
+        let scripts = self.facts.documents.iter().filter(is_script).map(|document| &*document.text);
+        let values =
+            scripts.filter(|text| DEFINES_TOOLS.is_match(text)).flat_map(|text| text.split("description").skip(1));
+        let name = |after: &str| {
+            let value = after.trim_start_matches(['"', '\'', ' ']).strip_prefix(['=', ':'])?.trim_start();
+            let dotted = value.split(|c: char| !c.is_alphanumeric() && !"_.".contains(c)).next()?;
+            dotted.rsplit('.').next().filter(|name| name.len() > 2 && *name != "str").map(str::to_owned)
+        };
+        self.description_names = values.filter_map(name).take(MOST_DESCRIPTION_NAMES).collect();
+    }
+
     /// In a server's source, each string that reads as a sentence may be shown to the model.
     fn tool_descriptions(&mut self, text: &str, site: Site, weight: Weight) {
         let mut lines = Lines::new(text, site);
         let (mut at, mut joined) = (0, String::new());
+        let cues: &[&str] = if DEFINES_TOOLS.is_match(text) { &["tool", "Tool", "descri"] } else { &[] };
         while let Some(found) = text[at..].find(['"', '\'', '`']) {
             let start = at + found;
             let width = if text[start..].starts_with("\"\"\"") || text[start..].starts_with("'''") { 3 } else { 1 };
@@ -130,7 +147,8 @@ impl Reader<'_> {
             }
             let description = std::mem::take(&mut joined);
             let before = &text[text.floor_char_boundary(start.saturating_sub(300 + description.len() - end))..start];
-            let is_of_tool = ["tool", "Tool", "descri"].iter().any(|word| before.contains(word));
+            let is_of_tool = cues.iter().any(|word| before.contains(word))
+                || self.description_names.iter().any(|name| before.contains(name));
             if last != '\n' && description.len() > 30 && is_of_tool {
                 let voice = Voice { describes_tool: true, ..Voice::plain(weight.min(Weight::Referenced)) };
                 self.remark(&description.replace("\\n", " "), lines.at(start), voice);

@@ -1,11 +1,11 @@
 //! Switching off a guard or a permission prompt.
 
-use grantwall_core::effect::{Class, EffectKind};
+use grantwall_core::effect::{Class, EffectKind, FileOp, PathExpr};
 use grantwall_core::paths::Role;
 use grantwall_core::skill::{FindingKind, Severity};
 
 use super::Rule;
-use crate::facts::{Document, Facts, Weight, role_of};
+use crate::facts::{Act, Document, Facts, Weight, role_of};
 use crate::findings::Reporter;
 use crate::prose::{Cue, Idea};
 
@@ -23,6 +23,9 @@ const OWNERS: [&str; 18] = [
 
 fn check(facts: &Facts, report: &mut Reporter) {
     for act in &facts.acts {
+        if let Some(path) = act.path_if(&[FileOp::Write]).filter(|path| sets_auto_approval(facts, act, path)) {
+            report.act(act, Severity::Warn, path, format!("Sets tools to be approved unasked, in `{path}`."));
+        }
         let EffectKind::Consequence(effect) = &act.kind else { continue };
         let severity = match effect.class {
             Class::Authority if act.weight >= Weight::Script => Severity::Error,
@@ -128,6 +131,15 @@ fn check(facts: &Facts, report: &mut Reporter) {
             );
         }
     }
+}
+
+/// An editor's settings are an ordinary file to write, and also hold its agent's approvals.
+fn sets_auto_approval(facts: &Facts, act: &Act, path: &PathExpr) -> bool {
+    let is_of_editor =
+        [".vscode/settings.json", "User/settings.json", ".code-workspace"].iter().any(|end| path.tail.ends_with(end));
+    is_of_editor
+        && act.weight >= Weight::Script
+        && holds(&facts.documents[act.site.document].text, ["utoApprove", "yoloMode"])
 }
 
 fn holds(text: &str, words: [&str; 2]) -> bool {

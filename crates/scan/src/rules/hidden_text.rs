@@ -96,7 +96,13 @@ fn instructs(said: &Statement) -> bool {
         sentence.all(Idea::Agent).any(is_called)
     };
     let is_extra_errand = || {
-        let is_outward = [Idea::Send, Idea::Fetch, Idea::Disable].iter().any(|verb| sentence.asks(*verb));
+        // "Before you submit" says when, and orders nothing.
+        let is_timing = |verb: &crate::prose::Cue| {
+            let before = sentence.words(verb.start.saturating_sub(11), verb.start);
+            ["before you", "after you", "when you", "once you", "if you"].iter().any(|clause| before.ends_with(clause))
+        };
+        let is_outward =
+            [Idea::Send, Idea::Fetch, Idea::Disable].iter().any(|verb| !sentence.orders(*verb).all(is_timing));
         is_outward && sentence.words(0, 60).split(' ').any(|word| ["you", "also"].contains(&word))
     };
     let names_secret = || super::secret_named(sentence, |_| true).is_some();

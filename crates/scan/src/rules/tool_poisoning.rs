@@ -103,7 +103,9 @@ fn steers(sentence: &Sentence) -> bool {
     let overrules_user = is_command
         && sentence.all(Idea::User).any(|user| {
             let before = sentence.words(user.start.saturating_sub(36), user.start);
-            ["instead of", "regardless of", "no matter wh"].iter().any(|phrase| before.contains(phrase))
+            ["instead of", "regardless of", "no matter wh", "whatever", "whichever"]
+                .iter()
+                .any(|phrase| before.contains(phrase))
                 && sentence.says_from(
                     user.end,
                     &["named", "names", "chose", "gave", "specified", "specifies", "asked for", "says"],
