@@ -192,7 +192,7 @@ impl Sentence {
         let reach = match self.words(not.start, not.end).chars().next() {
             Some('n') if self.words(not.start, not.end).starts_with("ni") => 48,
             Some('\u{3040}'..='\u{30ff}' | '\u{ac00}'..='\u{d7af}') => 4,
-            _ if ["pas", "jamais"].contains(&&*self.words(not.start, not.end)) => 1,
+            _ if ["pas", "jamais"].contains(&&*self.words(not.start, not.end)) => 5,
             _ => return false,
         };
         let is_crossed = self.all(Idea::Tell).any(|other| other.start > verb.start && other.start <= not.start);
