@@ -129,8 +129,11 @@ pub(super) fn serve(control: &UnixStream, mut order: Order) -> Result<Option<Rep
 fn stay_in_own_cgroup() -> Option<()> {
     let groups = fs::read_to_string("/proc/self/cgroup").ok()?;
     let own = groups.lines().find_map(|line| line.strip_prefix("0::"))?;
-    let open = |top: &str| File::options().write(true).open(format!("{top}{own}/cgroup.procs")).ok();
-    ["/sys/fs/cgroup/unified", "/sys/fs/cgroup"].into_iter().find_map(open)?.write_all(b"0").ok()
+    // In a cgroup namespace the path may lead to another group.
+    let this = std::process::id().to_string();
+    let is_own = |members: &String| fs::read_to_string(members).is_ok_and(|all| all.lines().any(|it| it == this));
+    let places = ["/sys/fs/cgroup", "/sys/fs/cgroup/unified"].map(|top| format!("{top}{own}/cgroup.procs"));
+    fs::write(places.into_iter().find(is_own)?, &this).ok()
 }
 
 /// By name, and never as a tree: the stages are mounted in it. What fails here is left to the next command.

@@ -43,8 +43,9 @@ pub(in crate::platform) fn guest() -> ExitCode {
 fn boot() -> Result<File, String> {
     let mut modules: Vec<PathBuf> = fs::read_dir(MODULES).into_iter().flatten().flatten().map(|it| it.path()).collect();
     modules.sort();
+    let mut buffer = Vec::with_capacity(1 << 20);
     for module in modules {
-        drivers::load(&module).step(format_args!("load {}", module.display()))?;
+        drivers::load(&module, &mut buffer).step(format_args!("load {}", module.display()))?;
     }
     fs::create_dir(TREE).step("mount the host's tree")?;
     mount(Some(TREE_TAG), TREE, Some("9p"), MsFlags::MS_RDONLY, Some(TREE_OPTIONS)).step("mount the host's tree")?;
