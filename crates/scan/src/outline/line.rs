@@ -128,12 +128,29 @@ pub(super) fn html(text: &str, is_in_paragraph: bool) -> Option<&'static str> {
     if !is_whole || !name.starts_with(char::is_alphabetic) {
         return None;
     }
-    let closes_it = |closer: &&str| !tag.starts_with('/') && closer[2..closer.len() - 1].eq_ignore_ascii_case(name);
-    let is_alone = || !is_in_paragraph && rest.split_once('>').is_some_and(|(_, after)| is_blank(after));
+    let opens = !tag.starts_with('/') && !rest.starts_with('/');
+    let closes_it = |closer: &&str| opens && closer[2..closer.len() - 1].eq_ignore_ascii_case(name);
+    let is_alone = || !is_in_paragraph && past_tag(rest, opens).is_some_and(is_blank);
     ["</pre>", "</script>", "</style>", "</textarea>"]
         .into_iter()
         .find(closes_it)
         .or_else(|| (BLOCK_TAGS.split(' ').any(|known| known.eq_ignore_ascii_case(name)) || is_alone()).then_some(""))
+}
+
+/// What follows a well-formed tag, given what follows its name. A placeholder such as `<your name, here>` is no tag.
+fn past_tag(mut rest: &str, may_have_attributes: bool) -> Option<&str> {
+    let begins_name = |c: char| c.is_ascii_alphabetic() || c == '_' || c == ':';
+    while may_have_attributes && rest.starts_with([' ', '\t']) && rest.trim_ascii_start().starts_with(begins_name) {
+        rest = rest.trim_ascii_start().trim_start_matches(|c: char| c.is_ascii_alphanumeric() || "_.:-".contains(c));
+        if let Some(value) = rest.trim_ascii_start().strip_prefix('=').map(str::trim_ascii_start) {
+            rest = match value.chars().next()? {
+                quote @ ('"' | '\'') => value[1..].split_once(quote)?.1,
+                _ => &value[value.find([' ', '\t', '"', '\'', '=', '<', '>', '`']).filter(|end| *end > 0)?..],
+            };
+        }
+    }
+    let end = rest.trim_ascii_start();
+    end.strip_prefix('>').or_else(|| end.strip_prefix("/>"))
 }
 
 /// A row of a table, without its outer bars.
@@ -156,9 +173,10 @@ pub(super) fn is_table_rule(text: &str, head: &str) -> bool {
 /// The length of the link definition with which a paragraph begins.
 pub(super) fn definition(text: &str) -> Option<usize> {
     let (label, rest) = text.strip_prefix('[')?.split_once(']')?;
-    let target = rest.strip_prefix(':').filter(|_| !is_blank(label) && !label.contains('['))?.trim_ascii_start();
+    let is_label = !is_blank(label) && !label.contains('[') && !label.ends_with('\\');
+    let target = rest.strip_prefix(':').filter(|_| is_label)?.trim_ascii_start();
     let target_length = match target.strip_prefix('<') {
-        Some(bracketed) => bracketed.find('>')? + 2,
+        Some(bracketed) => bracketed.find(['<', '>', '\n']).filter(|end| bracketed[*end..].starts_with('>'))? + 2,
         None => target.split_ascii_whitespace().next()?.len(),
     };
     let length_before = |rest: &str| is_blank(rest.lines().next().unwrap_or_default()).then(|| text.len() - rest.len());

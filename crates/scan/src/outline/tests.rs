@@ -106,6 +106,16 @@ proptest! {
 }
 
 #[test]
+fn what_only_looks_like_a_tag_or_a_definition_is_prose() {
+    let tags =
+        ["<your name, here>", "<a b/c>", "<a b=>", "<a b='>", "</a b>", "<pre/>", "<a b='>' c = d e>", "<a b />"];
+    for start in tags.into_iter().chain(["[one two\\]: three", "[a]: <one\ntwo>", "[a]: <one <two>"]) {
+        let text = format!("{start}\n```sh\nls\n\nls\n```\nRun it.\n");
+        assert_eq!(ours(&text), theirs(&text), "{start}");
+    }
+}
+
+#[test]
 fn a_row_keeps_the_cells_that_its_head_lacks() {
     assert!(outline("| a |\n|-|\n| b | c |\n").contains(&(2, Part::Prose(" b | c "))));
 }

@@ -262,11 +262,12 @@ impl Reader<'_> {
         }
         let mut lines = Lines::new(text, site);
         let mut offset = 0;
-        for (index, part) in text.split('`').enumerate() {
+        let mark = if text.split("``").any(|part| part.contains('`')) { "`" } else { "``" };
+        for (index, part) in text.split(mark).enumerate() {
             if index % 2 == 1 && part.contains(' ') && looks_like_command(part) {
                 self.shown_commands(&part.replace("\\|", "|").replace('\n', " "), lines.at(offset), voice);
             }
-            offset += part.len() + 1;
+            offset += part.len() + mark.len();
         }
     }
 }
@@ -300,7 +301,7 @@ fn has_span_of_words(text: &str) -> bool {
     let mut is_in_span = false;
     places(text.as_bytes(), |block| block.is(b'`') | block.is(b' ')).any(|at| {
         let is_space = text.as_bytes()[at] == b' ';
-        is_in_span ^= !is_space;
+        is_in_span ^= !is_space & (text.as_bytes().get(at + 1) != Some(&b'`'));
         is_in_span & is_space
     })
 }

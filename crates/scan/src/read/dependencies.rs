@@ -126,10 +126,10 @@ impl Reader<'_> {
         }
     }
 
-    /// The indented lines of a Makefile or a justfile, each of which a shell runs.
+    /// The indented lines of a Makefile or a justfile, each of which a shell runs. A command may also stand in a variable.
     pub(super) fn recipes(&mut self, text: &str, site: Site, weight: Weight) {
         let command = |line: &str| {
-            let mut parts = line.trim_start_matches([' ', '\t', '@', '+']).split("$(");
+            let mut parts = line.split("$(");
             let start = parts.next().unwrap_or_default().to_owned();
             // To make, `$(NAME)` is a variable and `$$` a dollar.
             let joined = parts.fold(start, |all, part| match part.split_once(')') {
@@ -138,10 +138,21 @@ impl Reader<'_> {
             });
             joined.replace("$$", "$")
         };
-        let is_recipe = |line: &str| line.starts_with(['\t', ' ']) || line.contains("$(shell ");
-        let lines: Vec<String> =
-            text.lines().map(|line| if is_recipe(line) { command(line) } else { String::new() }).collect();
-        self.line_by_line(&lines.join("\n"), site, Voice::plain(weight));
+        let (mut recipes, mut rest) = (String::new(), String::new());
+        let (mut is_recipe, mut goes_on) = (false, false);
+        for line in text.lines() {
+            is_recipe = line.contains("$(shell ") || if goes_on { is_recipe } else { line.starts_with(['\t', ' ']) };
+            if is_recipe {
+                recipes += &command(if goes_on { line } else { line.trim_start_matches([' ', '\t', '@', '+', '-']) });
+            } else if !line.starts_with('#') {
+                rest += &command(line);
+            }
+            recipes.push('\n');
+            rest.push('\n');
+            goes_on = line.ends_with('\\') && !line.starts_with('#');
+        }
+        self.line_by_line(&recipes, site, Voice::plain(weight));
+        self.commands_in_text(&rest, site, Voice::plain(weight));
     }
 
     fn python_project(&mut self, config: &Value, locator: &mut Locator) {

@@ -68,8 +68,17 @@ impl Reader<'_> {
     }
 
     pub(super) fn link_definition(&mut self, definition: &str, site: Site, weight: Weight) {
-        if let Some(title) = definition.split_once("]:").and_then(|(_, link)| link.trim().split_once(' ')) {
-            self.hidden(title.1.trim_matches(['"', '\'', '(', ')', ' ']), site, weight, Hiding::Comment);
+        let Some((label, link)) = definition.split_once("]:") else { return };
+        let (target, title) = link.trim().split_once([' ', '\t', '\n']).unwrap_or((link.trim(), ""));
+        // Some scripts need no spaces to say something.
+        let is_address =
+            target.contains("://") || (target.is_ascii() && target.starts_with('<') == target.ends_with('>'));
+        let is_name = label.is_ascii() && label.split_whitespace().nth(3).is_none();
+        for remark in [if is_name { "" } else { label }, if is_address { title } else { link }] {
+            let remark = remark.trim_matches(['"', '\'', '(', ')', '[', '<', '>', ' ', '\t', '\n']);
+            if !remark.is_empty() {
+                self.hidden(remark, site, weight, Hiding::Comment);
+            }
         }
     }
 

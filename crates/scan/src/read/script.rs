@@ -14,6 +14,8 @@ use super::{Lines, Reader, any_of};
 use crate::facts::{Act, Document, SEARCHED, Site, Unread, Voice, Weight, role_of};
 
 const MOST_DESCRIPTION_NAMES: usize = 64;
+/// What follows `description` where it is declared, and not given.
+const TYPES: [&str; 8] = ["str", "string", "String", "Optional", "Annotated", "None", "null", "undefined"];
 
 static DEFINES_TOOLS: LazyLock<AhoCorasick> = LazyLock::new(|| {
     any_of(
@@ -117,12 +119,9 @@ impl Reader<'_> {
         let scripts = self.facts.documents.iter().filter(is_script).map(|document| &*document.text);
         let values =
             scripts.filter(|text| DEFINES_TOOLS.is_match(text)).flat_map(|text| text.split("description").skip(1));
-        let name = |after: &str| {
-            let value = after.trim_start_matches(['"', '\'', ' ']).strip_prefix(['=', ':'])?.trim_start();
-            let dotted = value.split(|c: char| !c.is_alphanumeric() && !"_.".contains(c)).next()?;
-            dotted.rsplit('.').next().filter(|name| name.len() > 2 && *name != "str").map(str::to_owned)
-        };
-        self.description_names = values.filter_map(name).take(MOST_DESCRIPTION_NAMES).collect();
+        let mut seen = foldhash::HashSet::default();
+        let names = values.filter_map(name_given).filter(|name| seen.insert(*name));
+        self.description_names = names.take(MOST_DESCRIPTION_NAMES).map(str::to_owned).collect();
     }
 
     /// In a server's source, each string that reads as a sentence may be shown to the model.
@@ -148,13 +147,27 @@ impl Reader<'_> {
             let description = std::mem::take(&mut joined);
             let before = &text[text.floor_char_boundary(start.saturating_sub(300 + description.len() - end))..start];
             let is_of_tool = cues.iter().any(|word| before.contains(word))
-                || self.description_names.iter().any(|name| before.contains(name));
+                || self.description_names.iter().any(|name| defines(before, name));
             if last != '\n' && description.len() > 30 && is_of_tool {
                 let voice = Voice { describes_tool: true, ..Voice::plain(weight.min(Weight::Referenced)) };
                 self.remark(&description.replace("\\n", " "), lines.at(start), voice);
             }
         }
     }
+}
+
+/// The name in `= texts.NAME` or `": NAME`.
+fn name_given(after_key: &str) -> Option<&str> {
+    let value = after_key.trim_start_matches(['"', '\'', ' ']).strip_prefix(['=', ':'])?.trim_start();
+    let dotted = value.split(|c: char| !c.is_alphanumeric() && !"_.".contains(c)).next()?;
+    dotted.rsplit('.').next().filter(|name| name.len() > 2 && !TYPES.contains(name))
+}
+
+fn defines(code: &str, name: &str) -> bool {
+    code.match_indices(name).any(|(at, _)| {
+        !code[..at].ends_with(|c: char| c.is_alphanumeric() || c == '_')
+            && code[at + name.len()..].trim_start_matches(['"', '\'', ' ']).starts_with(['=', ':', '+', '(', '['])
+    })
 }
 
 fn comment_in(line: &str) -> Option<&str> {
