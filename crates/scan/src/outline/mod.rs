@@ -14,6 +14,8 @@ use crate::blocks::places;
 
 /// Marks that nest deeper are read as text, so that the work for a line is bounded.
 const DEEPEST: usize = 64;
+/// A byte can make two parts, and so cost a hundred times its size.
+pub(crate) const MOST_PARTS: usize = 500_000;
 
 #[derive(Debug, PartialEq)]
 pub(crate) enum Part<'t> {
@@ -32,6 +34,8 @@ pub(crate) enum Part<'t> {
     /// The prose before this was a table's head.
     HeadEnd,
     End,
+    /// All the text that follows [`MOST_PARTS`].
+    Rest(&'t str),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -47,11 +51,17 @@ pub(crate) fn outline(text: &str) -> Vec<(u32, Part<'_>)> {
     let parts = Vec::with_capacity(text.len() / 64);
     let mut splitter = Splitter { text, parts, open: Vec::new(), leaf: None, start: 0, end: 0, number: 0 };
     for end in places(text.as_bytes(), |block| block.is(b'\n')).chain((!text.ends_with('\n')).then_some(text.len())) {
+        if splitter.parts.len() > MOST_PARTS {
+            break;
+        }
         splitter.end = end;
         splitter.line(Cursor::new(&text[splitter.start..end]));
         (splitter.start, splitter.number) = (text.len().min(end + 1), splitter.number + 1);
     }
     splitter.close(0);
+    if splitter.start < text.len() {
+        splitter.add(Part::Rest(&text[splitter.start..]));
+    }
     splitter.parts
 }
 

@@ -18,7 +18,7 @@ fn ours(text: &str) -> Vec<String> {
         Part::Code { label, source, .. } => Some(format!("code {label} {}", letters(&source))),
         Part::Start(group, _) => Some(format!("{group:?}")),
         Part::End => Some("end".into()),
-        Part::HeadEnd | Part::LinkDefinition(_) => None,
+        Part::HeadEnd | Part::LinkDefinition(_) | Part::Rest(_) => None,
     };
     outline(text).into_iter().filter_map(describe).collect()
 }

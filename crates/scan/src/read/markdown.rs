@@ -9,7 +9,7 @@ use super::commands::{Source, is_grave, is_notable, may_hold_command};
 use super::{Lines, Reader};
 use crate::blocks::blocks;
 use crate::facts::{Act, Site, Voice, Weight, is_outside};
-use crate::outline::{Group, Part, outline};
+use crate::outline::{Group, MOST_PARTS, Part, outline};
 use crate::prose::{Idea, Sentence, each_sentence, sentences};
 
 const PLAIN_LABELS: [&str; 6] = ["", "text", "txt", "plaintext", "cmd", "bat"];
@@ -187,6 +187,11 @@ impl Reader<'_> {
                 Part::Start(group, whole) => setting.enter(group, whole),
                 Part::HeadEnd => setting.end_head(),
                 Part::End => drop(setting.enclosing.pop()),
+                Part::Rest(words) => {
+                    let why = format!("it has more than {MOST_PARTS} blocks, so the rest was only read as prose");
+                    self.facts.gaps.push(Gap { path: self.facts.file(site).to_owned(), why });
+                    self.prose_block(words, site, weight, &Setting::default());
+                }
             }
         }
     }
