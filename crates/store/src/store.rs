@@ -13,7 +13,7 @@ use crate::{Error, Tx};
 pub const LOCAL_WORKSPACE: i64 = 1;
 
 pub(crate) enum Database {
-    Sqlite(Local),
+    Sqlite(Box<Local>),
     Postgres(Box<Remote>),
 }
 
@@ -79,7 +79,7 @@ impl Store {
 
     /// Creates the file if need be, readable by its owner alone. Its folder must exist.
     pub fn open(path: &Path) -> Result<Self, Error> {
-        Ok(Self::new(Database::Sqlite(Local::open(path)?)))
+        Ok(Self::new(Database::Sqlite(Box::new(Local::open(path)?))))
     }
 
     /// A `postgres://` URL, or a SQLite file as `sqlite:PATH` or a bare path.
