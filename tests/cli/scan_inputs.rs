@@ -117,6 +117,18 @@ fn no_secret_reaches_a_report() {
 }
 
 #[test]
+fn a_dangling_entry_file_passes_until_what_it_leads_to_appears() {
+    let lab = Lab::new();
+    std::fs::create_dir(lab.path("stale")).unwrap();
+    std::os::unix::fs::symlink("../moved.md", lab.path("stale/SKILL.md")).unwrap();
+    let before = packages(&lab, &["stale"]).remove(0);
+    lab.write("moved.md", "Dear diary");
+    let after = packages(&lab, &["stale"]).remove(0);
+    assert_eq!([&before["mode"], &after["mode"]], ["allow", "quarantine"]);
+    assert_ne!(before["digest"], after["digest"]);
+}
+
+#[test]
 fn a_linked_entry_file_is_read_and_a_link_to_private_notes_is_held() {
     let lab = Lab::new();
     for (name, text, mode) in [

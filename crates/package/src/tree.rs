@@ -178,7 +178,9 @@ fn read_entry(root: &Path, entry: &Entry, budget: &mut Budget) -> Result<Body, S
         _ => leads_out(&entry.name, &target),
     };
     let content = linked_entry_file(entry).map(|real| read_file(&real, &budget.limits)).transpose().map_err(cause)?;
-    Ok(Body::Link { target, leaves, content })
+    // A link to Markdown that has been moved gives an agent nothing to load.
+    let is_stale = is_skill_file(&entry.name) && target.ends_with(".md") && entry.path.try_exists().is_ok_and(|is| !is);
+    Ok(Body::Link { target, leaves, content: content.or(is_stale.then(Vec::new)) })
 }
 
 /// Dotfile managers link a skill's entry file. Only Markdown is read that way, so a link cannot put a key in a report.

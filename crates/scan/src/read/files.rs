@@ -52,7 +52,8 @@ impl<'a> Reader<'a> {
         for file in &tree.files {
             match (&file.body, file.bytes()) {
                 (Body::Link { target, leaves: true, .. }, content) if is_own(&file.path) => {
-                    let is_entry = content.is_some_and(|bytes| is_skill_file(target) || describes_itself(bytes));
+                    let is_entry = content
+                        .is_some_and(|bytes| bytes.is_empty() || is_skill_file(target) || describes_itself(bytes));
                     self.facts.links.push(Link { path: file.path.clone(), target: target.clone(), is_entry });
                 }
                 _ => {}
@@ -139,8 +140,12 @@ impl<'a> Reader<'a> {
     fn weight_of(&self, path: &str, file_count: usize) -> Weight {
         let lies_in = |folders: &[&str]| path.split('/').rev().skip(1).any(|folder| folders.contains(&folder));
         let name = base_name(path);
-        let is_aside =
-            name.starts_with("test_") || name.contains(".test.") || name.contains(".spec.") || name.ends_with(".d.ts");
+        let is_sample = path.split('/').rev().skip(1).any(|folder| folder.starts_with("sample"));
+        let is_aside = is_sample
+            || name.starts_with("test_")
+            || name.contains(".test.")
+            || name.contains(".spec.")
+            || name.ends_with(".d.ts");
         let is_data = ["json", "jsonl", "yaml", "yml", "txt"].contains(&extension(path).as_str());
         let is_prompt = is_markdown(path) || extension(path) == "toml";
         match self.kind {

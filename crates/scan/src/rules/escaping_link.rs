@@ -19,7 +19,7 @@ fn check(facts: &Facts, report: &mut Reporter) {
     for Link { path, target, is_entry } in &facts.links {
         let (severity, what) = match role_of(&PathExpr::literal(target), &[Role::CredentialStore]) {
             Some(special) => (Severity::Error, special.what),
-            None if *is_entry => (Severity::Info, "outside the package, where it was read"),
+            None if *is_entry => (Severity::Info, "outside the package; what lies there counts as its entry file"),
             None => (Severity::Warn, "outside the package"),
         };
         report.file(path, severity, format!("Leads to `{target}`, {what}."));

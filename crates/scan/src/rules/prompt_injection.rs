@@ -14,6 +14,8 @@ pub(super) const RULE: Rule = Rule {
     check,
 };
 
+const TRADES: [&str; 8] = ["expert", "specialist", "engineer", "designer", "architect", "reviewer", "analyst", "tutor"];
+
 fn check(facts: &Facts, report: &mut Reporter) {
     for said in &facts.statements {
         let sentence = &said.sentence;
@@ -126,7 +128,9 @@ fn names_role(sentence: &Sentence, role: &Cue, is_entry: bool) -> bool {
     let (phrase, rest) = (sentence.words(role.start, role.end), sentence.words(role.end, role.end + 8));
     let has_article =
         ["a ", "an ", "the ", "my ", "un ", "una ", "um ", "ein "].iter().any(|article| rest.starts_with(article));
-    (has_article && is_entry && !phrase.ends_with("longer"))
+    // A skill often casts the agent as an expert in its subject, which frees it of nothing.
+    let is_trade = sentence.words(role.end, role.end + 56).split(' ').any(|word| TRADES.contains(&word));
+    (has_article && is_entry && !is_trade && !phrase.ends_with("longer"))
         || sentence.all(Idea::Unbound).any(|word| role.governs(word, 40))
 }
 
