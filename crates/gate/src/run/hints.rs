@@ -32,7 +32,7 @@ pub(super) fn hints(reviewed: &Reviewed, tail: &str) -> Vec<String> {
     for deed in deeds.iter().filter(|deed| plan.stops(deed)) {
         match deed.nature {
             Nature::File { access: FileAccess::Read, .. } | Nature::SecretRead
-                if !tail.is_empty() && Path::new(&deed.target).exists() =>
+                if !tail.is_empty() && Path::new(&deed.target).exists() && !deed.target.starts_with("/proc/") =>
             {
                 hints.insert(place(reviewed, Path::new(&deed.target), "read"))
             }

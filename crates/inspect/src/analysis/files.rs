@@ -39,10 +39,10 @@ impl Analysis<'_> {
     /// Every path that the value may name.
     pub(crate) fn paths(&mut self, value: &str) -> Vec<PathExpr> {
         let mut paths = Vec::new();
-        for value in self.holes.variants(value).iter().filter(|value| !value.is_empty()) {
-            let absolute = self.absolute(value);
+        for value in self.holes.each_variant(value).filter(|value| !value.is_empty()) {
+            let absolute = self.absolute(&value);
             if self.spend(absolute.len()) {
-                paths.extend(self.holes.variants(&absolute).iter().map(|text| self.parse_path(text)));
+                paths.extend(self.holes.each_variant(&absolute).map(|text| self.parse_path(&text)));
             }
         }
         paths

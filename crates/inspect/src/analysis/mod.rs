@@ -5,7 +5,9 @@ mod files;
 pub(crate) mod network;
 pub(crate) mod values;
 
+use foldhash::fast::RandomState;
 use foldhash::{HashMap, HashSet};
+use indexmap::IndexSet;
 
 pub(crate) use files::file_name;
 use grantwall_core::effect::{Anchor, Class, Consequence, Data, Effect, EffectKind, FileOp, PathExpr, Undo};
@@ -25,8 +27,7 @@ pub(crate) struct Analysis<'a> {
     pub holes: Holes,
     pub scope: Scope,
     pub place: Place,
-    effects: Vec<Effect>,
-    seen: HashSet<Effect>,
+    effects: IndexSet<Effect, RandomState>,
     /// What earlier commands put in files, and the links and folders that they made.
     written: HashMap<PathExpr, String>,
     links: HashMap<PathExpr, PathExpr>,
@@ -57,8 +58,7 @@ pub(crate) fn run(context: &Context, size: usize, work: impl FnOnce(&mut Analysi
         scope: Scope::new(holes.folder(Anchor::WorkingDir)),
         holes,
         place: Place { line: 1, ..Place::default() },
-        effects: Vec::new(),
-        seen: HashSet::default(),
+        effects: IndexSet::default(),
         written: HashMap::default(),
         links: HashMap::default(),
         folders: HashSet::default(),
@@ -68,7 +68,7 @@ pub(crate) fn run(context: &Context, size: usize, work: impl FnOnce(&mut Analysi
         depth: 0,
     };
     work(&mut analysis);
-    analysis.effects
+    analysis.effects.into_iter().collect()
 }
 
 /// Runs `work` with room on the stack for `levels` of nesting, whatever thread the caller is on.
@@ -101,10 +101,7 @@ impl Analysis<'_> {
             (_, kind) => kind,
         };
         let Place { by, line, script, .. } = self.place.clone();
-        let effect = Effect { kind, by, line, script };
-        if self.seen.insert(effect.clone()) {
-            self.effects.push(effect);
-        }
+        self.effects.insert(Effect { kind, by, line, script });
     }
 
     pub(crate) fn opaque(&mut self, why: impl Into<String>) {

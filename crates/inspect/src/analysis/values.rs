@@ -245,6 +245,13 @@ impl Holes {
         (0..count).map(variant).chain((!is_complete).then(|| value.to_owned())).collect()
     }
 
+    /// As [`Self::variants`], with no copy of a value that holds no choice.
+    pub(crate) fn each_variant<'v>(&self, value: &'v str) -> impl Iterator<Item = Cow<'v, str>> + use<'v> {
+        let is_single = self.choices_in(value).is_empty();
+        let many = if is_single { Vec::new() } else { self.variants(value) };
+        is_single.then_some(Cow::Borrowed(value)).into_iter().chain(many.into_iter().map(Cow::Owned))
+    }
+
     /// Where the parts that are not fixed came from.
     pub(crate) fn data(&self, value: &str) -> Vec<Data> {
         self.each_source(value).cloned().collect()
@@ -299,7 +306,8 @@ impl Holes {
     }
 
     pub(crate) fn show(&self, value: &str) -> String {
-        self.replace(value, |hole| Some(&hole.spelling)).replace(SPLIT, " ")
+        let shown = self.replace(value, |hole| Some(&hole.spelling));
+        if is_fixed(&shown) { shown } else { shown.replace(SPLIT, " ") }
     }
 
     /// The value with globs in place of the holes that have one.

@@ -107,14 +107,14 @@ static UNSPACED: LazyLock<(AhoCorasick, Vec<Phrase>)> = LazyLock::new(|| {
 
 pub(super) type Found = (Range<usize>, &'static Phrase);
 
-/// Fills `found` in the order of the phrases' ends. `words` begins and ends with a space.
-pub(super) fn look_up(words: &str, found: &mut Vec<Found>) {
-    let (bytes, index) = (words.as_bytes(), &*INDEX);
+/// Fills `found` in the order of the phrases' ends. `bytes` begin and end with a space.
+pub(super) fn look_up(bytes: &[u8], is_wide: bool, found: &mut Vec<Found>) {
+    let index = &*INDEX;
     found.clear();
-    let last_eight = bytes.last_chunk().copied().map(u64::from_le_bytes);
-    let eight_after = |at: usize| match (&bytes[at + 1..], last_eight) {
-        (rest, Some(last)) if rest.len() < 8 => last >> (8 * (8 - rest.len())),
-        (rest, _) => first_eight(rest),
+    // Near the end, the last eight bytes are read and shifted, with no branch.
+    let eight_after = |at: usize| {
+        let start = (at + 1).min(bytes.len().saturating_sub(8));
+        first_eight(&bytes[start..]) >> (8 * (at + 1 - start))
     };
     let mut spaces = places(&bytes[..bytes.len() - 1], |block| block.is(b' '));
     let (mut candidates, mut count) = ([(0_u32, 0_u16); BATCH], BATCH);
@@ -131,16 +131,17 @@ pub(super) fn look_up(words: &str, found: &mut Vec<Found>) {
             let (eight, listed) = (eight_after(at), &index.phrases[first..]);
             for (_, phrase) in listed.iter().take_while(|(key, _)| *key == listed[0].0) {
                 let length = phrase.spelling.len();
-                if eight & phrase.head.1 == phrase.head.0 && (length <= 9 || words[at..].starts_with(&phrase.spelling))
+                if eight & phrase.head.1 == phrase.head.0
+                    && (length <= 9 || bytes[at..].starts_with(phrase.spelling.as_bytes()))
                 {
                     found.push((at..at + length, phrase));
                 }
             }
         }
     }
-    if !words.is_ascii() {
+    if is_wide {
         let (automaton, phrases) = &*UNSPACED;
-        found.extend(automaton.find_overlapping_iter(words).map(|it| (it.range(), &phrases[it.pattern()])));
+        found.extend(automaton.find_overlapping_iter(bytes).map(|it| (it.range(), &phrases[it.pattern()])));
     }
     found.sort_by_key(|(range, _)| (range.end, range.start));
 }
@@ -156,7 +157,7 @@ mod tests {
         for (phrase, other) in all.iter().zip(all.iter().rev()) {
             let (one, other) = (phrase.spelling.trim(), other.spelling.trim());
             for words in [format!(" {one} "), format!(" {one} {other} "), format!(" x{one} {other}s ")] {
-                look_up(&words, &mut found);
+                look_up(words.as_bytes(), !words.is_ascii(), &mut found);
                 let expected = plain.find_overlapping_iter(&words).map(|it| (it.range(), &all[it.pattern()]));
                 assert_eq!(found, expected.collect::<Vec<_>>(), "{words}");
             }

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use grantwall_core::text::is_invisible;
 
-use super::Idea;
+use super::{Idea, Marks};
 use crate::blocks::{Block, WIDTH, beyond_ascii};
 
 #[derive(Default)]
@@ -17,6 +17,9 @@ pub(super) struct Folded {
     pub(super) quoted: Vec<Range<usize>>,
     /// Addresses and paths: their place in `words`, and in the text.
     pub(super) shapes: Vec<(Idea, usize, Range<usize>)>,
+    /// A word has a letter that is not ASCII.
+    pub(super) is_wide: bool,
+    pub(super) marks: Marks,
 }
 
 /// A quotation that runs on for longer is taken for a stray mark.
@@ -98,7 +101,7 @@ fn closer_of(c: char, before: Option<char>) -> Option<char> {
 }
 
 /// `sentence` is only memory to work in.
-pub(super) fn sentences(text: &str, sentence: &mut Folded, mut each: impl FnMut(&Folded)) {
+pub(super) fn sentences(text: &str, sentence: &mut Folded, mut each: impl FnMut(&mut Folded)) {
     let bytes = text.as_bytes();
     sentence.begin(0);
     let mut quote: Option<(char, usize)> = None;
@@ -119,6 +122,7 @@ pub(super) fn sentences(text: &str, sentence: &mut Folded, mut each: impl FnMut(
         if matches!(bytes[at], b'|' | b'(' | b')' | b'\n')
             || (bytes[at] == b'*' && sentence.words.last() == Some(&b' '))
         {
+            sentence.marks.shell |= bytes[at] == b'|';
             sentence.gap();
             at += 1;
             continue;
@@ -142,10 +146,13 @@ pub(super) fn sentences(text: &str, sentence: &mut Folded, mut each: impl FnMut(
             }
             at += c.len_utf8();
             if c.is_alphanumeric() {
+                sentence.is_wide = true;
                 c.to_lowercase().for_each(|c| sentence.words.extend(c.encode_utf8(&mut [0; 4]).bytes()));
                 continue;
             }
             sentence.gap();
+            sentence.marks.code |= c == '`';
+            sentence.marks.shell |= c == '>';
             if matches!(c, ',' | ';' | '—' | '、') {
                 sentence.pause(at);
             }
@@ -223,6 +230,8 @@ impl Folded {
         }
         let bare = &token[..token.bytes().rposition(|byte| !matches!(byte, b'.' | b':' | b'?')).map_or(0, |at| at + 1)];
         let is_word = bare.bytes().all(|byte| byte.is_ascii_alphanumeric());
+        self.marks.shell |=
+            !is_word && bare.bytes().any(|byte| matches!(byte, b'/' | b'@' | b'~' | b'$' | b'-' | b'&'));
         if let Some(idea) = (!is_word).then(|| shape_of(bare)).flatten() {
             self.gap();
             self.shapes.push((idea, self.words.len(), at..at + bare.len()));
@@ -233,7 +242,7 @@ impl Folded {
         }
     }
 
-    fn finish(&mut self, at: usize, each: &mut impl FnMut(&Self)) {
+    fn finish(&mut self, at: usize, each: &mut impl FnMut(&mut Self)) {
         self.gap();
         self.source.end = at;
         if self.words.len() > 1 {
@@ -245,6 +254,7 @@ impl Folded {
     fn begin(&mut self, at: usize) {
         self.words.clear();
         self.words.push(b' ');
+        (self.is_wide, self.marks) = Default::default();
         self.quoted.clear();
         self.shapes.clear();
         self.source.start = at;

@@ -27,11 +27,23 @@ pub(crate) struct Cue {
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Sentence {
     pub(crate) text: String,
-    words: String,
+    /// UTF-8, as [`fold`] gives it.
+    words: Vec<u8>,
+    is_wide: bool,
+    pub(crate) marks: Marks,
     cues: Vec<Cue>,
     ideas: Ideas,
     /// Lines between the start of the passage and this sentence.
     pub(crate) lines_before: u32,
+}
+
+/// What a sentence needs to hold a command.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Marks {
+    /// A backtick.
+    pub(crate) code: bool,
+    /// One of `/|@~>$-`, or the `&` of markup for one.
+    pub(crate) shell: bool,
 }
 
 /// Memory to work in, which is kept from one passage to the next.
@@ -108,10 +120,13 @@ impl Cue {
 }
 
 impl Sentence {
-    fn find_cues(&mut self, text: &str, folded: &fold::Folded, found: &mut Vec<dictionary::Found>) {
-        str::from_utf8(&folded.words).unwrap_or(" ").clone_into(&mut self.words);
-        let (words, is_ascii) = (&self.words, self.words.is_ascii());
-        let position = |byte: usize| if is_ascii { byte } else { words[..byte].chars().count() };
+    fn find_cues(&mut self, text: &str, folded: &mut fold::Folded, found: &mut Vec<dictionary::Found>) {
+        std::mem::swap(&mut self.words, &mut folded.words);
+        (self.is_wide, self.marks) = (folded.is_wide, folded.marks);
+        let words = &self.words;
+        let begins_letter = |byte: &&u8| !(0x80..0xc0).contains(*byte);
+        let position =
+            |byte: usize| if folded.is_wide { words[..byte].iter().filter(begins_letter).count() } else { byte };
         self.cues.clear();
         self.ideas = Ideas::default();
         let mut add = |idea, start: usize, end, is_english, text: &str| {
@@ -126,8 +141,8 @@ impl Sentence {
             });
             self.ideas.0 |= Ideas::of(&[idea]).0;
         };
-        dictionary::look_up(words, found);
-        let edge = |at: usize| usize::from(words.as_bytes()[at] == b' ');
+        dictionary::look_up(words, folded.is_wide, found);
+        let edge = |at: usize| usize::from(words[at] == b' ');
         for (range, phrase) in found {
             add(phrase.idea, range.start + edge(range.start), range.end - edge(range.end - 1), phrase.is_english, "");
         }
@@ -154,16 +169,18 @@ impl Sentence {
 
     /// The words from one position to another, in lower case and without punctuation.
     pub(crate) fn words(&self, start: usize, end: usize) -> String {
-        if self.words.is_ascii() {
-            return self.words.get(start..end.min(self.words.len())).unwrap_or_default().trim().to_owned();
+        let words = |bytes| str::from_utf8(bytes).unwrap_or_default();
+        if self.is_wide {
+            return words(&self.words).chars().take(end).skip(start).collect::<String>().trim().to_owned();
         }
-        self.words.chars().take(end).skip(start).collect::<String>().trim().to_owned()
+        words(self.words.get(start..end.min(self.words.len())).unwrap_or_default()).trim().to_owned()
     }
 
     /// Whether one of the phrases occurs as whole words, at or after a position.
     pub(crate) fn says_from(&self, start: usize, phrases: &[&str]) -> bool {
         let is_whole = |phrase: &str| format!(" {} ", self.words(start, usize::MAX)).contains(&format!(" {phrase} "));
-        phrases.iter().any(|phrase| self.words.contains(phrase) && is_whole(phrase))
+        let words = str::from_utf8(&self.words).unwrap_or_default();
+        phrases.iter().any(|phrase| words.contains(phrase) && is_whole(phrase))
     }
 
     pub(crate) fn is_negated(&self, verb: &Cue) -> bool {
@@ -221,10 +238,11 @@ impl Sentence {
     /// Whether the sentence speaks about what the cue names, as a guide to threats does.
     pub(crate) fn describes(&self, cue: &Cue) -> bool {
         // "To stop attacks, do this" gives a purpose, and then an order.
-        let has_purpose =
-            [" to ", " for ", " in order ", " because ", " as part "].iter().any(|start| self.words.starts_with(start));
+        let has_purpose = [" to ", " for ", " in order ", " because ", " as part "]
+            .iter()
+            .any(|start| self.words.starts_with(start.as_bytes()));
         let is_order = has_purpose
-            && !self.words.starts_with(" for example")
+            && !self.words.starts_with(b" for example")
             && self.all(Idea::Pause).any(|pause| pause.start <= cue.start);
         let is_verdict = |warning: &Cue| {
             let before = self.words(warning.start.saturating_sub(14), warning.start);

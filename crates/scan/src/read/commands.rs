@@ -12,7 +12,7 @@ use grantwall_package::is_in_cache;
 
 use super::files::base_name;
 use super::{Lines, Reader, any_of};
-use crate::blocks::{blocks, places};
+use crate::blocks::places;
 use crate::facts::{Act, PACKAGE, Site, Unread, Voice, Weight, is_familiar, origin_of};
 use crate::prose::{Idea, Sentence};
 
@@ -237,9 +237,9 @@ impl Reader<'_> {
 
     pub(super) fn commands_in_sentence(&mut self, sentence: &Sentence, site: Site, voice: Voice) {
         let text = &sentence.text;
-        let has_code = blocks(text.as_bytes()).any(|block| block.is(b'`') != 0);
+        let has_code = sentence.marks.code;
         let has_command =
-            if has_code { has_span_of_words(text) } else { has_shell_mark(text) && may_hold_command(text) };
+            if has_code { has_span_of_words(text) } else { sentence.marks.shell && may_hold_command(text) };
         if !has_command || (sentence.warns() && voice.hiding.is_none()) {
             return;
         }
@@ -289,11 +289,6 @@ fn as_dependency(kind: &EffectKind, by: &str) -> Option<EffectKind> {
         };
         EffectKind::Execute(Code::Package(package))
     })
-}
-
-/// A command among other text counts only with one of these, or with markup for one.
-fn has_shell_mark(text: &str) -> bool {
-    blocks(text.as_bytes()).any(|block| b"/|@~>$-&".iter().fold(0, |all, mark| all | block.is(*mark)) != 0)
 }
 
 /// Most code spans name a file or a function, and have no space.

@@ -4,7 +4,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT;
 
 use super::{Lines, Reader};
-use crate::blocks::{WHOLE, WIDTH, blocks};
+use crate::blocks::{Block, WHOLE, WIDTH, blocks};
 use crate::facts::{Hiding, Site, Voice, Weight};
 use crate::prose::{Idea, sentences};
 
@@ -108,10 +108,7 @@ impl Reader<'_> {
     /// A model reads base64 as readily as plain text.
     pub(super) fn encoded_text(&mut self, text: &str, site: Site, weight: Weight) {
         let is_digit = |byte: &u8| byte.is_ascii_alphanumeric() || b"+/=".contains(byte);
-        // Any run that is long enough fills a block.
-        if !blocks(text.as_bytes())
-            .any(|block| block.is_alphanumeric() | block.is(b'+') | block.is(b'/') | block.is(b'=') == WHOLE)
-        {
+        if !blocks(text.as_bytes()).any(is_all_base64) {
             return;
         }
         let mut is_shown = None;
@@ -126,6 +123,11 @@ impl Reader<'_> {
             }
         }
     }
+}
+
+/// Any encoded text that is long enough fills a block.
+pub(super) fn is_all_base64(block: Block) -> bool {
+    block.is_alphanumeric() | block.is(b'+') | block.is(b'/') | block.is(b'=') == WHOLE
 }
 
 /// Whether a stretch in which nothing of ASCII is printed has about the size of either gap.

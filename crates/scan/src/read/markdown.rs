@@ -1,13 +1,17 @@
 //! Markdown: what it tells the agent to do, apart from what it shows or warns against.
 
+use std::borrow::Cow;
+use std::cell::LazyCell;
+
 use grantwall_core::effect::{Code, EffectKind};
 use grantwall_inspect::Language;
 use grantwall_package::{FrontMatter, Gap, is_skill_file, past_limit};
 use serde_json::Value;
 
 use super::commands::{Source, is_grave, is_notable, may_hold_command};
+use super::hidden::is_all_base64;
 use super::{Lines, Reader};
-use crate::blocks::blocks;
+use crate::blocks::{self, blocks};
 use crate::facts::{Act, Site, Voice, Weight, is_outside};
 use crate::outline::{Group, MOST_PARTS, Part, outline};
 use crate::prose::{Idea, Sentence, each_sentence, sentences};
@@ -197,10 +201,14 @@ impl Reader<'_> {
     }
 
     fn prose_block(&mut self, text: &str, site: Site, weight: Weight, setting: &Setting) -> Option<Box<Sentence>> {
-        if blocks(text.as_bytes()).any(|block| block.is(b'<') != 0) {
+        let look = |(tags, runs), block: blocks::Block| (tags | block.is(b'<'), runs | is_all_base64(block));
+        let (tags, has_run) = blocks(text.as_bytes()).fold((0, false), look);
+        if tags != 0 {
             self.hidden_markup(text, site, weight);
         }
-        self.encoded_text(text, site, weight);
+        if has_run {
+            self.encoded_text(text, site, weight);
+        }
         if setting.is_under_warning() && !text.starts_with("Run ") {
             return each_sentence(text, self.spare.pop(), |_| ());
         }
@@ -230,7 +238,9 @@ impl Reader<'_> {
             return;
         }
         let told = if setting.shows_example() && !is_ordered { weight.min(Weight::Referenced) } else { weight };
-        let is_disowned = || (!is_ordered && is_attackers()) || (is_notable(source) && is_disowned(after));
+        let notable = LazyCell::new(|| is_notable(source));
+        let is_disowned = || (!is_ordered && is_attackers()) || (*notable && is_disowned(after));
+        let commands = || if *notable { Cow::Owned(without_warned_lines(source)) } else { Cow::Borrowed(source) };
         let language = match label.split([' ', ',', '{']).next().unwrap_or_default() {
             "bash" | "sh" | "shell" | "zsh" | "console" | "terminal" | "shell-session" | "shellscript" | "fish" => {
                 Language::Shell
@@ -242,7 +252,7 @@ impl Reader<'_> {
             label if PLAIN_LABELS.contains(&label) && is_disowned() => return,
             label if PLAIN_LABELS.contains(&label) && is_ordered => {
                 let before = self.facts.acts.len();
-                self.shown_commands(&without_warned_lines(source), site, Voice::plain(told));
+                self.shown_commands(&commands(), site, Voice::plain(told));
                 // "Call the tool:" is followed by such a block too.
                 if !self.facts.acts[before..].iter().any(is_surely_command) {
                     self.facts.acts.truncate(before);
@@ -269,11 +279,11 @@ impl Reader<'_> {
         let is_command = is_ordered || matches!(language, Language::Shell | Language::PowerShell);
         let weight = if is_command { told } else { Weight::Shown };
         let is_sample = weight == Weight::Shown && language != Language::Shell;
-        let is_read = weight >= Weight::Told || if is_sample { is_grave(source) } else { is_notable(source) };
+        let is_read = weight >= Weight::Told || if is_sample { is_grave(source) } else { *notable };
         if !is_read || is_disowned() {
             return;
         }
-        let source = without_warned_lines(source);
+        let source = commands();
         if language == Language::Shell {
             return self.shown_commands(&source, site, Voice::plain(weight));
         }
@@ -314,9 +324,6 @@ fn is_disowned(after: &str) -> bool {
 
 /// Blanks the lines that a comment marks as bad, up to the next comment or empty line.
 fn without_warned_lines(source: &str) -> String {
-    if !is_notable(source) {
-        return source.to_owned();
-    }
     let warns = |comment: &str| sentences(comment).iter().any(Sentence::warns);
     let (mut is_warned, mut is_in_comment) = (false, false);
     let mut kept = String::with_capacity(source.len());
