@@ -226,3 +226,28 @@ fn version(connection: &Connection) -> Result<usize, Error> {
     let version: i64 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
     usize::try_from(version).ok().filter(|version| *version <= MIGRATIONS.len()).ok_or(Error::Newer(version))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_lasting_writer_moves_its_log_into_the_database_and_loses_no_row() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("db");
+        let (mut local, body) = (Local::open(&path).unwrap(), [Value::from("x".repeat(1 << 19))]);
+        for _ in 0..300 {
+            local.query("INSERT INTO events (workspace, body) VALUES (1, ?1)", &body, |_| Ok(())).unwrap();
+            local.keep_log_short().unwrap();
+        }
+        // A checkpoint gives way to a copier that is still at work, which is all that can leave the log long.
+        for _ in 0..2 {
+            local.copier.take().into_iter().for_each(|copier| copier.join().unwrap());
+            local.keep_log_short().unwrap();
+        }
+        assert!(fs::metadata(&path).unwrap().len() > 300 * (1 << 19) - 2 * LASTING_CHECKPOINT_BYTES);
+        let other = Local::open(&path).unwrap();
+        other.check().unwrap();
+        assert_eq!(other.connection.query_row("SELECT count(*) FROM events", [], |row| row.get(0)), Ok(300));
+    }
+}
