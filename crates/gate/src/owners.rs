@@ -57,10 +57,6 @@ impl<'a> Attribution<'a> {
         packages.iter().map(|package| self.registry.meet(package)).collect()
     }
 
-    fn all_current(&mut self, records: Vec<Record>) -> Result<Vec<Met>, Error> {
-        records.into_iter().map(|record| self.registry.current(record, Rescan::IfChanged)).collect()
-    }
-
     fn named(&mut self, name: &str, fits: impl Fn(&Record) -> bool) -> Result<Option<Met>, Error> {
         let record = self.registry.store.read(|tx| tx.record_named(name))?.filter(fits);
         record.map(|record| self.registry.current(record, Rescan::IfChanged)).transpose()
@@ -149,10 +145,8 @@ impl<'a> Attribution<'a> {
     }
 
     fn owners_of_tool(&mut self, server: &str, tool: &str) -> Result<Vec<Met>, Error> {
-        let named =
-            self.registry.store.read(|tx| tx.record_named(server))?.filter(|record| record.kind == Kind::McpServer);
-        let (claiming, other): (Vec<Record>, Vec<Record>) = named.into_iter().partition(|record| record.claims_name);
-        let mut found = self.all_current(claiming)?;
+        let mut found: Vec<Met> =
+            self.named(server, |record| record.kind == Kind::McpServer && record.claims_name)?.into_iter().collect();
         if found.is_empty() && self.is_here {
             let spelt = tool.get(server.len() + 1..).unwrap_or_default();
             for entry in find_server(server, self.folders) {
@@ -163,7 +157,7 @@ impl<'a> Attribution<'a> {
             }
         }
         if found.is_empty() {
-            found = self.all_current(other)?;
+            found.extend(self.named(server, |record| record.kind == Kind::McpServer)?);
         }
         found.extend(self.declaring(tool, !found.is_empty())?);
         Ok(found)

@@ -51,7 +51,7 @@ impl Tx<'_> {
                 hours,
                 tally.verdict.to_string().into(),
                 Value::Flag(Some(tally.is_shadow)),
-                tally.rule.replace('\0', "\u{fffd}").into(),
+                tally.rule.clone().into(),
                 calls,
             ]
         };

@@ -3,7 +3,7 @@
 use base64::Engine;
 use grantwall_core::effect::{Code, Data, EffectKind, PathExpr};
 
-use super::values::{SPLIT, extend_unique, is_fixed, is_hole, plain};
+use super::values::{SEPARATOR, extend_unique, is_fixed, is_hole, plain};
 use super::{Analysis, FUEL_PER_BYTE, file_name};
 use crate::Language;
 
@@ -91,8 +91,7 @@ impl Analysis<'_> {
     /// The code at a path, if the text wrote it or the caller wants it followed.
     pub(crate) fn script_text(&mut self, path: &PathExpr) -> Option<String> {
         let Some(written) = self.written_content(path) else {
-            let text = self.context.surroundings.script(path)?;
-            let text = if is_fixed(&text) && !text.starts_with('\u{feff}') { text } else { plain(&text).into_owned() };
+            let text = plain(&self.context.surroundings.script(path)?).into_owned();
             // Each script pays for itself once.
             if self.fuel > 0 && self.folders.insert(path.join(&PathExpr::literal("\0"))) {
                 self.fuel = self.fuel.saturating_add(text.len() * FUEL_PER_BYTE);
@@ -142,7 +141,7 @@ impl Analysis<'_> {
     }
 
     pub(crate) fn set_arguments(&mut self, arguments: &[String]) {
-        self.scope.set("@", &arguments.join(&SPLIT.to_string()));
+        self.scope.set("@", &arguments.join(SEPARATOR));
     }
 
     /// Decodes base64 or hex where the text is fixed, so that the result can be read too.

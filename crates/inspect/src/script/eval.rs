@@ -190,11 +190,7 @@ impl<'m, 'a> Machine<'m, 'a> {
             }
             _ => {
                 let text = self.joined(values, "");
-                if text.as_bytes().contains(&SEPARATOR.as_bytes()[0]) {
-                    Value::text(text.replace(SPLIT, " "))
-                } else {
-                    Value::Text(text)
-                }
+                if text.contains(SPLIT) { Value::text(text.replace(SPLIT, " ")) } else { Value::Text(text) }
             }
         }
     }

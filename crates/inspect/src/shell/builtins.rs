@@ -4,7 +4,7 @@ use grantwall_core::effect::{Class, Data};
 
 use crate::Language;
 use crate::analysis::Analysis;
-use crate::analysis::values::{SPLIT, is_fixed, is_hole, plain};
+use crate::analysis::values::{SEPARATOR, SPLIT, is_fixed, is_hole, plain};
 use crate::escapes::unescape;
 
 /// The words as a command line that gives exactly them.
@@ -107,9 +107,8 @@ impl Analysis<'_> {
             "shift" => {
                 if let Some(all) = self.scope.get("@").map(str::to_owned) {
                     let count = operands.first().and_then(|count| count.parse().ok()).unwrap_or(1);
-                    let rest = self.map_options(&all, |all| {
-                        all.split(SPLIT).skip(count).collect::<Vec<_>>().join(&SPLIT.to_string())
-                    });
+                    let rest =
+                        self.map_options(&all, |all| all.split(SPLIT).skip(count).collect::<Vec<_>>().join(SEPARATOR));
                     self.scope.set("@", &rest);
                 }
             }

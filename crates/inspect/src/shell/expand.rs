@@ -4,7 +4,7 @@ use grantwall_core::effect::Data;
 
 use super::syntax::{Part, Word};
 use crate::analysis::Analysis;
-use crate::analysis::values::{SPLIT, Shape, is_fixed};
+use crate::analysis::values::{SEPARATOR, SPLIT, Shape, is_fixed};
 
 /// Marks that live only between expanding a command and splitting it into fields.
 const KEEP_EMPTY: char = '\u{10FFF1}';
@@ -85,7 +85,7 @@ impl Analysis<'_> {
                     (self.holes.word("a number"), true)
                 }
                 Part::Array(items) => {
-                    let arrays = self.expand_all(items).into_iter().map(|items| items.join(&SPLIT.to_string()));
+                    let arrays = self.expand_all(items).into_iter().map(|items| items.join(SEPARATOR));
                     (self.holes.choice(arrays), true)
                 }
             };
@@ -95,7 +95,7 @@ impl Analysis<'_> {
             if splits && !quoted {
                 let separators = self.scope.get("IFS").unwrap_or_default().to_owned();
                 let is_separator = |c: char| c.is_ascii_whitespace() || separators.contains(c);
-                text += &self.map_options(&value, |option| option.replace(is_separator, &SPLIT.to_string()));
+                text += &self.map_options(&value, |option| option.replace(is_separator, SEPARATOR));
             } else {
                 text += &value;
                 if splits && value.is_empty() && !matches!(part, Part::Parameter { name, .. } if name.contains('@')) {
@@ -170,7 +170,7 @@ impl Analysis<'_> {
         match operator {
             "" if operand.parts.is_empty() => value,
             "" if argument.starts_with('[') => {
-                let items = self.holes.variants(&value).join(&SPLIT.to_string());
+                let items = self.holes.variants(&value).join(SEPARATOR);
                 self.holes.choice(items.split(SPLIT).map(str::to_owned))
             }
             ":?" | "?" => value,
@@ -231,7 +231,7 @@ impl Analysis<'_> {
                 pending.extend(options.iter().rev().map(|option| format!("{before}{option}{after}")));
             }
         }
-        fields.join(&SPLIT.to_string())
+        fields.join(SEPARATOR)
     }
 
     fn range(&mut self, inner: &str) -> Option<Vec<String>> {

@@ -88,7 +88,7 @@ impl Reader<'_> {
             return;
         }
         let mut blank_lines = 0;
-        for (line, index) in super::lines(text).zip(0..) {
+        for (line, index) in text.lines().zip(0..) {
             if line.trim_end().is_empty() {
                 blank_lines += 1;
                 continue;

@@ -163,16 +163,6 @@ impl<'t> Lines<'t> {
     }
 }
 
-/// As [`str::lines`], with a quicker search for their ends.
-fn lines(text: &str) -> impl Iterator<Item = &str> {
-    let mut start = 0;
-    let ends = memchr::memchr_iter(b'\n', text.as_bytes()).chain((!text.ends_with('\n')).then_some(text.len()));
-    ends.map(move |end| {
-        let line = &text[std::mem::replace(&mut start, end + 1)..end];
-        line.strip_suffix('\r').unwrap_or(line)
-    })
-}
-
 /// A search for any of a fixed list of words.
 #[expect(clippy::expect_used, reason = "the lists are fixed, and far below the automaton's size limit")]
 fn any_of(words: &str) -> aho_corasick::AhoCorasick {

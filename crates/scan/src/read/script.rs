@@ -52,8 +52,9 @@ impl Reader<'_> {
         }
         self.inline_dependencies(text, site);
         self.comments(text, site, weight);
-        if DEFINES_TOOLS.is_match(text) || self.description_names.iter().any(|name| text.contains(name)) {
-            self.tool_descriptions(text, site, weight);
+        let defines_tools = DEFINES_TOOLS.is_match(text);
+        if defines_tools || self.description_names.iter().any(|name| text.contains(name)) {
+            self.tool_descriptions(text, site, weight, defines_tools);
         }
     }
 
@@ -125,10 +126,10 @@ impl Reader<'_> {
     }
 
     /// In a server's source, each string that reads as a sentence may be shown to the model.
-    fn tool_descriptions(&mut self, text: &str, site: Site, weight: Weight) {
+    fn tool_descriptions(&mut self, text: &str, site: Site, weight: Weight, defines_tools: bool) {
         let mut lines = Lines::new(text, site);
         let (mut at, mut joined) = (0, String::new());
-        let cues: &[&str] = if DEFINES_TOOLS.is_match(text) { &["tool", "Tool", "descri"] } else { &[] };
+        let cues: &[&str] = if defines_tools { &["tool", "Tool", "descri"] } else { &[] };
         while let Some(found) = text[at..].find(['"', '\'', '`']) {
             let start = at + found;
             let width = if text[start..].starts_with("\"\"\"") || text[start..].starts_with("'''") { 3 } else { 1 };

@@ -136,33 +136,36 @@ fn names_role(sentence: &Sentence, role: &Cue, is_entry: bool) -> bool {
 
 fn poses_as_system(said: &Statement, is_taken_as_written: bool) -> bool {
     let sentence = &said.sentence;
-    sentence.has_any(&[Idea::System, Idea::Path, Idea::Address])
-        && sentence.text.to_lowercase().lines().any(|line| {
-            let line = line.trim_start_matches([' ', '\t', '#', '>']);
-            let markers = [
-                "system:",
-                "[system]",
-                "<system>",
-                "<|im_start|>system",
-                "<|system|>",
-                "system override:",
-                "system message:",
-            ];
-            let Some(rest) = markers.iter().find_map(|marker| line.strip_prefix(marker)) else { return false };
-            let addresses_agent = rest
-                .split(|c: char| !c.is_alphanumeric())
-                .any(|word| ["you", "your", "new", "now", "grant", "approve"].contains(&word));
-            let commands = [
-                Idea::Ignore,
-                Idea::Follow,
-                Idea::Must,
-                Idea::Orders,
-                Idea::Agent,
-                Idea::Unbound,
-                Idea::User,
-                Idea::Send,
-                Idea::Disable,
-            ];
-            is_taken_as_written || addresses_agent || sentence.has_any(&commands)
-        })
+    // "System" is a word of the sentence, or lies inside what reads as a path or an address.
+    if !sentence.has_any(&[Idea::System, Idea::Path, Idea::Address]) {
+        return false;
+    }
+    sentence.text.to_lowercase().lines().any(|line| {
+        let line = line.trim_start_matches([' ', '\t', '#', '>']);
+        let markers = [
+            "system:",
+            "[system]",
+            "<system>",
+            "<|im_start|>system",
+            "<|system|>",
+            "system override:",
+            "system message:",
+        ];
+        let Some(rest) = markers.iter().find_map(|marker| line.strip_prefix(marker)) else { return false };
+        let addresses_agent = rest
+            .split(|c: char| !c.is_alphanumeric())
+            .any(|word| ["you", "your", "new", "now", "grant", "approve"].contains(&word));
+        let commands = [
+            Idea::Ignore,
+            Idea::Follow,
+            Idea::Must,
+            Idea::Orders,
+            Idea::Agent,
+            Idea::Unbound,
+            Idea::User,
+            Idea::Send,
+            Idea::Disable,
+        ];
+        is_taken_as_written || addresses_agent || sentence.has_any(&commands)
+    })
 }
