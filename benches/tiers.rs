@@ -40,12 +40,14 @@ impl Bench<'_> {
         start.elapsed().as_secs_f64() * 1000.0
     }
 
-    fn compare(&self, name: &str, rounds: usize, settings: &str, bare: &str) {
+    /// `before` each round is not timed.
+    fn compare(&self, name: &str, rounds: usize, settings: &str, bare: &str, before: impl Fn()) {
         let policy = format!("[sandbox]\nprepared = '{}/prepared'\n{settings}", self.tools);
         fs::write(self.home.join(".config/grantwall/policy.toml"), policy).unwrap();
         let ours = format!("{} run -- /bin/true", env!("CARGO_BIN_EXE_grantwall"));
         // They take turns, so that a change in the machine's load falls on both.
-        let times: (Vec<f64>, Vec<f64>) = (0..rounds).map(|_| (self.time(bare), self.time(&ours))).unzip();
+        let times: (Vec<f64>, Vec<f64>) =
+            (0..rounds).map(|_| before()).map(|()| (self.time(bare), self.time(&ours))).unzip();
         let [bare, ours] =
             [times.0, times.1].map(|mut times| *times.select_nth_unstable_by(rounds / 2, f64::total_cmp).1);
         println!("| {name} | {bare:.0} ms | {ours:.0} ms | {:.2} |", ours / bare);
@@ -72,13 +74,13 @@ fn main() {
     bundle["linux"]["namespaces"].as_array_mut().unwrap().push(json!({"type": "network"}));
     fs::write(specification, bundle.to_string()).unwrap();
     let runc = format!("runc --root {home}/runc run --bundle {home} bare");
-    bench.compare("runc", 100, "isolation = 'container'\nengine = 'runc'", &runc);
+    bench.compare("runc", 100, "isolation = 'container'\nengine = 'runc'", &runc, || ());
 
     let podman = format!(
         "podman run --rm --read-only --cap-drop=ALL --network=none --ulimit=nofile=1024 --ulimit=nproc=4096 \
          --rootfs {home}/rootfs /bin/true"
     );
-    bench.compare("podman", 30, "isolation = 'container'\nengine = 'podman'", &podman);
+    bench.compare("podman", 30, "isolation = 'container'\nengine = 'podman'", &podman, || ());
 
     // The least that a guest can do: `true` is its first process, and its end stops the machine.
     let script = "cd \"$1\"/rootfs && { find bin lib lib64 usr usr/* usr/lib/*-gnu -maxdepth 0; \
@@ -95,7 +97,10 @@ fn main() {
         options::kernel(Some((megahertz.parse::<f64>().unwrap() * 1000.0) as u128))
     );
     fs::write(folder.path().join("boot"), qemu).unwrap();
-    bench.compare("QEMU, emulated", 21, "isolation = 'microvm'\nemulate = true", &format!("sh {home}/boot"));
+    let (settings, boot) = ("isolation = 'microvm'\nemulate = true", format!("sh {home}/boot"));
+    let forget = || drop(fs::remove_dir_all(format!("{tools}/prepared/saved")));
+    bench.compare("QEMU, emulated: the first run, which saves the guest", 11, settings, &boot, forget);
+    bench.compare("QEMU, emulated: a later run, which resumes it", 21, settings, &boot, || ());
     let console = fs::read_to_string(folder.path().join("console")).unwrap();
     assert!(console.contains("exitcode=0x00000000"), "the bare guest did not run `true`: {console}");
 }

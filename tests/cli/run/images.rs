@@ -11,7 +11,7 @@ use super::{Desk, eventually};
 use crate::lab::finish;
 
 /// Those whose command line or mounts name the desk.
-fn processes_of(desk: &Desk) -> Vec<i32> {
+pub(super) fn processes_of(desk: &Desk) -> Vec<i32> {
     let root = desk.root.display().to_string();
     // A mount on the host would make every process of the machine look like one of the desk's.
     assert!(!std::fs::read_to_string("/proc/self/mountinfo").unwrap().contains(&root), "a run mounted on the host");

@@ -6,6 +6,7 @@ mod egress;
 mod handoff;
 mod images;
 mod limits;
+mod resuming;
 mod review;
 mod server;
 mod terminal;
@@ -72,8 +73,13 @@ impl Desk {
             return desk;
         }
         // The build folder may be closed to others. Another process copies, so that no fork here holds the file open.
-        let binary = desk.root.join("grantwall");
-        assert!(Command::new("cp").arg(BINARY).arg(&binary).status().unwrap().success());
+        let mut binary = desk.root.join("grantwall");
+        if Tier::tested() == Tier::MicroVm {
+            // With one copy, the tests resume one guest, as a user's runs do.
+            binary = format!("{}/grantwall", tier::folder()).into();
+        } else {
+            assert!(Command::new("cp").arg(BINARY).arg(&binary).status().unwrap().success());
+        }
         fs::set_permissions(&desk.root, fs::Permissions::from_mode(0o755)).unwrap();
         Self { user: Some(NOBODY), binary, ..desk }
     }

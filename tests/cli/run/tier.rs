@@ -37,6 +37,11 @@ impl Tier {
     }
 }
 
+/// What `tests/tiers/run` has set up.
+pub(super) fn folder() -> String {
+    var("GRANTWALL_TEST_TIERS").unwrap()
+}
+
 /// The lines under `[sandbox]` that set the tested tier up, and the variables that it needs.
 pub(crate) fn setup() -> (String, Vec<(&'static str, String)>) {
     let own = match Tier::tested() {
@@ -46,7 +51,7 @@ pub(crate) fn setup() -> (String, Vec<(&'static str, String)>) {
         Tier::Docker => format!("engine = 'docker'\nimage = '{IMAGE}'"),
         Tier::MicroVm => "emulate = true".to_owned(),
     };
-    let folder = var("GRANTWALL_TEST_TIERS").unwrap();
+    let folder = folder();
     let env = vec![
         ("PATH", format!("{folder}/usr/bin:/usr/bin:/usr/sbin:/bin")),
         ("XDG_RUNTIME_DIR", format!("{folder}/user")),

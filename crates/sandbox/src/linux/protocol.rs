@@ -45,17 +45,16 @@ pub(super) enum Report {
 
 pub(super) fn send(mut socket: &UnixStream, message: &impl Serialize, descriptors: &[OwnedFd]) -> io::Result<()> {
     let body = serde_json::to_vec(message)?;
+    send_bytes(socket, &body.len().to_ne_bytes(), descriptors).and_then(|()| socket.write_all(&body))
+}
+
+/// Only for so few bytes that the socket takes them at once.
+pub(super) fn send_bytes(socket: &UnixStream, bytes: &[u8], descriptors: &[OwnedFd]) -> io::Result<()> {
     let raw: Vec<RawFd> = descriptors.iter().map(AsRawFd::as_raw_fd).collect();
     let rights: Vec<ControlMessage> =
         (!raw.is_empty()).then_some(ControlMessage::ScmRights(&raw)).into_iter().collect();
-    sendmsg::<()>(
-        socket.as_raw_fd(),
-        &[IoSlice::new(&body.len().to_ne_bytes())],
-        &rights,
-        MsgFlags::MSG_NOSIGNAL,
-        None,
-    )?;
-    socket.write_all(&body)
+    sendmsg::<()>(socket.as_raw_fd(), &[IoSlice::new(bytes)], &rights, MsgFlags::MSG_NOSIGNAL, None)?;
+    Ok(())
 }
 
 /// `None` once the other side has closed the socket.

@@ -170,6 +170,24 @@ pub(super) fn load_module(module: &[u8]) -> io::Result<()> {
     checked(unsafe { libc::syscall(libc::SYS_init_module, module.as_ptr(), module.len(), c"".as_ptr()) })
 }
 
+/// The kernel's random numbers depend on the seed from now on, and not only from its next turn (linux/random.h).
+pub(super) fn reseed(seed: [u8; 32]) -> io::Result<()> {
+    const RNDADDENTROPY: u32 = 0x4008_5203;
+    const RNDRESEEDCRNG: u32 = 0x5207;
+    #[repr(C)]
+    struct Entropy {
+        bits: libc::c_int,
+        bytes: libc::c_int,
+        seed: [u8; 32],
+    }
+    let device = std::fs::File::open("/dev/urandom")?;
+    // SAFETY: `Entropy` has the layout of `struct rand_pool_info`, and outlives the call. The other request takes nothing.
+    unsafe {
+        checked(libc::ioctl(device.as_raw_fd(), RNDADDENTROPY as _, &Entropy { bits: 256, bytes: 32, seed }))?;
+        checked(libc::ioctl(device.as_raw_fd(), RNDRESEEDCRNG as _, 0))
+    }
+}
+
 pub(super) fn set_clock(now: jiff::Timestamp) -> io::Result<()> {
     let time = libc::timespec { tv_sec: now.as_second(), tv_nsec: now.subsec_nanosecond().into() };
     // SAFETY: `time` outlives the call.

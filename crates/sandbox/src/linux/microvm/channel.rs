@@ -49,6 +49,8 @@ pub(super) struct Start {
 
 #[derive(Serialize, Deserialize)]
 pub(super) enum ToGuest {
+    /// With a seed, since guests that resume from one file would draw the same random numbers.
+    Wake([u8; 32]),
     Start(Box<Start>),
     Signal(i32),
     Resize([u16; 2]),
@@ -57,7 +59,9 @@ pub(super) enum ToGuest {
 
 #[derive(Serialize, Deserialize)]
 pub(super) enum ToHost {
+    /// It has touched nothing of the run, and can be saved.
     Booted,
+    Awake,
     Connect(u32, SocketAddr),
     /// For the name server, with who asked.
     Query(SocketAddr, Vec<u8>),

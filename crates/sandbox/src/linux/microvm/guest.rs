@@ -33,13 +33,26 @@ const TREE_OPTIONS: &str = "trans=virtio,version=9p2000.L,cache=loose,noxattr,ac
 /// Its end stops the machine, and the host then shows what it printed.
 pub(in crate::platform) fn guest() -> ExitCode {
     if std::process::id() == 1
-        && let Err(why) = boot().and_then(|line| serve(line).step("serve its host"))
+        && let Err(why) = live()
     {
         let _ = writeln!(io::stderr(), "{why}").map(|()| nix::sys::termios::tcdrain(io::stderr()));
     }
     ExitCode::FAILURE
 }
 
+fn live() -> Result<(), String> {
+    let line = boot()?;
+    let channel = Channel::new(line.try_clone().step("open its channel")?);
+    let mut heard = BufReader::with_capacity(64 << 10, line);
+    // The host may save the guest here, and resume it for any number of runs. QEMU saves none that has mounted a tree.
+    let woken = channel.say(&ToHost::Booted).and_then(|()| channel.hear(&mut heard)).step("wait for its host")?;
+    let ToGuest::Wake(seed) = woken else { return Err("the host did not wake the guest".to_owned()) };
+    system::reseed(seed).step("seed its random numbers")?;
+    enter_tree()?;
+    serve(channel, heard).step("serve its host")
+}
+
+/// Gives the channel's port.
 fn boot() -> Result<File, String> {
     let mut modules: Vec<PathBuf> = fs::read_dir(MODULES).into_iter().flatten().flatten().map(|it| it.path()).collect();
     modules.sort();
@@ -47,15 +60,7 @@ fn boot() -> Result<File, String> {
     for module in modules {
         drivers::load(&module, &mut buffer).step(format_args!("load {}", module.display()))?;
     }
-    fs::create_dir(TREE).step("mount the host's tree")?;
-    mount(Some(TREE_TAG), TREE, Some("9p"), MsFlags::MS_RDONLY, Some(TREE_OPTIONS)).step("mount the host's tree")?;
-    // The kernel's first file system cannot be pivoted away from, as the jail will want to.
-    let moved = chdir(TREE).and_then(|()| mount(Some("."), "/", None::<&str>, MsFlags::MS_MOVE, None::<&str>));
-    moved.and_then(|()| chroot(".")).step("enter the host's tree")?;
-    for (kind, at) in [("devtmpfs", "/dev"), ("devpts", "/dev/pts"), ("proc", "/proc"), ("sysfs", "/sys")] {
-        mount_new(kind, Path::new(at), MsFlags::empty(), "").step(format_args!("mount {at}"))?;
-    }
-    nix::unistd::sethostname(HOST_NAME).step("name the guest")?;
+    mount_new("devtmpfs", Path::new("/dev"), MsFlags::empty(), "").step("mount /dev")?;
     // The driver learns of its port a moment after it is loaded.
     loop {
         let ports = fs::read_dir("/dev").step("find its channel")?.flatten();
@@ -65,6 +70,18 @@ fn boot() -> Result<File, String> {
             None => thread::sleep(Duration::from_millis(2)),
         }
     }
+}
+
+fn enter_tree() -> Result<(), String> {
+    fs::create_dir(TREE).step("mount the host's tree")?;
+    mount(Some(TREE_TAG), TREE, Some("9p"), MsFlags::MS_RDONLY, Some(TREE_OPTIONS)).step("mount the host's tree")?;
+    // The kernel's first file system cannot be pivoted away from, as the jail will want to.
+    let moved = chdir(TREE).and_then(|()| mount(Some("."), "/", None::<&str>, MsFlags::MS_MOVE, None::<&str>));
+    moved.and_then(|()| chroot(".")).step("enter the host's tree")?;
+    for (kind, at) in [("devtmpfs", "/dev"), ("devpts", "/dev/pts"), ("proc", "/proc"), ("sysfs", "/sys")] {
+        mount_new(kind, Path::new(at), MsFlags::empty(), "").step(format_args!("mount {at}"))?;
+    }
+    nix::unistd::sethostname(HOST_NAME).step("name the guest")
 }
 
 /// Of the program's input, its output and, unless merged, its errors.
@@ -108,9 +125,8 @@ fn build_jail(
     entered.step("become the run's user").and_then(|()| helper::jail(control, order, Marks::Trusted))
 }
 
-fn serve(line: File) -> io::Result<()> {
-    let (channel, mut heard) = (Channel::new(line.try_clone()?), BufReader::with_capacity(64 << 10, line));
-    channel.say(&ToHost::Booted)?;
+fn serve(channel: Arc<Channel>, mut heard: BufReader<File>) -> io::Result<()> {
+    channel.say(&ToHost::Awake)?;
     let ToGuest::Start(start) = channel.hear(&mut heard)? else { return Err(io::ErrorKind::InvalidData.into()) };
     system::set_clock(start.now)?;
     let (is_staged, has_names) =

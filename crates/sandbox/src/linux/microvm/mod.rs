@@ -5,16 +5,18 @@ mod channel;
 mod drivers;
 mod guest;
 mod machine;
+mod monitor;
 mod options;
+mod qemu;
+mod saved;
 mod transfer;
 
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufReader, Read};
 use std::net::{SocketAddr, TcpStream, UdpSocket};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
-use std::process::{Child, Stdio};
 use std::sync::Arc;
-use std::thread::{self, JoinHandle};
+use std::thread;
 use std::time::Duration;
 
 use channel::{CHANGES, Channel, ERRORS, FIRST_CONNECTION, INPUT, OUTPUT, Start, ToGuest, ToHost};
@@ -28,14 +30,12 @@ use signal_hook::consts::SIGWINCH;
 use super::helper::{self, Step};
 use super::overlay::Marks;
 use super::protocol::{self, Order, Report, START};
-use super::{confine, mounts, system};
+use super::{mounts, system};
 use crate::Provisions;
 
 /// The helper's role as a guest's first process.
 pub(super) const GUEST: &str = "guest";
-const BOOT_TIME: Duration = Duration::from_secs(180);
 const NAME_TIME: Duration = Duration::from_secs(2);
-const CONSOLE_LINES: usize = 6;
 
 /// The plan's places, on this machine's system, with QEMU's own folder.
 fn around_qemu(plan: &Plan, runtime: &Runtime) -> Order {
@@ -49,25 +49,20 @@ fn around_qemu(plan: &Plan, runtime: &Runtime) -> Order {
 
 pub(super) fn serve(control: &UnixStream, order: Order) -> Result<Report, String> {
     let runtime = order.plan.runtime.clone().ok_or("the plan names no microVM")?;
-    let mut machine = Machine::gather(&runtime).step("read the prepared kernel's modules")?;
+    let machine = Machine::gather(&order.plan, &runtime).step("read the prepared kernel and its modules")?;
     let mut jail = around_qemu(&order.plan, &runtime);
     let (stages, mut descriptors) = mounts::lay(&jail, Marks::User)?;
-    machine.lay(&order.plan, &runtime).step("lay out the microVM")?;
+    let archive = machine.lay(&order.plan).step("lay out the microVM")?;
     mounts::enter()?;
     descriptors.extend(helper::open_sockets(&order)?);
 
     (jail.plan.places, jail.plan.limits) = (Default::default(), RunLimits::default());
-    let (line, mut qemu) = start_qemu(machine.command(&order.plan, &runtime), &jail)?;
-    let channel = Channel::new(line.try_clone().map(OwnedFd::from).step("open its channel")?.into());
+    let mut qemu = qemu::bring_up(machine, archive, &jail, control)?;
+    let channel = qemu.channel.clone();
     let (input, is_staged) = (Input::take(&order).step("take its terminal")?, order.plan.writes == Writes::Staged);
     let (provisions, most_file_bytes) = (order.provisions.clone(), order.plan.limits.file_bytes.unwrap_or(u64::MAX));
     follow(control.try_clone().step("listen for signals")?, channel.clone(), order, runtime.user, input);
 
-    let mut heard = BufReader::new(&line);
-    let booted = line.set_read_timeout(Some(BOOT_TIME)).and_then(|()| channel.hear(&mut heard));
-    if !matches!(booted, Ok(ToHost::Booted)) {
-        return Err(format!("the microVM did not start: {}", qemu.last_words()));
-    }
     let ((changes, sink), views) = (io::pipe().step("open its channel")?, stages.clone());
     let unpacked = thread::spawn(move || transfer::unpack(BufReader::new(changes), &views, most_file_bytes));
     channel.receive(CHANGES, sink);
@@ -76,7 +71,7 @@ pub(super) fn serve(control: &UnixStream, order: Order) -> Result<Report, String
     protocol::send(control, &Report::Ready { stages }, &descriptors).step("hand out its sockets")?;
     drop(descriptors);
 
-    let report = line.set_read_timeout(None).and_then(|()| attend(&channel, &mut heard, &provisions));
+    let report = attend(&channel, &mut qemu.heard, &provisions);
     if report.is_ok() {
         let _ = qemu.process.kill();
     }
@@ -90,42 +85,6 @@ pub(super) fn serve(control: &UnixStream, order: Order) -> Result<Report, String
         },
         report => Ok(report),
     }
-}
-
-struct Qemu {
-    process: Child,
-    /// Keeps the end of what QEMU and the guest's kernel print.
-    console: JoinHandle<String>,
-}
-
-impl Qemu {
-    fn last_words(mut self) -> String {
-        let _ = self.process.kill();
-        self.console.join().unwrap_or_default()
-    }
-}
-
-/// The socket is the channel to the guest.
-fn start_qemu(mut command: std::process::Command, jail: &Order) -> Result<(UnixStream, Qemu), String> {
-    let ((line, theirs), (console, printed)) =
-        UnixStream::pair().and_then(|pair| Ok((pair, io::pipe()?))).step("open its channel")?;
-    command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(printed);
-    let process = system::spawn_prepared(command, confine::preparation(jail)?).step("start QEMU")?;
-    let keep = move || {
-        let (mut console, mut lines) = (BufReader::new(console), Vec::new());
-        loop {
-            let mut line = Vec::new();
-            if !matches!(console.by_ref().take(400).read_until(b'\n', &mut line), Ok(1..)) {
-                return lines.join("\n");
-            }
-            // The trace of a panic would push its cause out.
-            if !lines.last().is_some_and(|last: &String| last.contains("Kernel panic")) {
-                lines.push(String::from_utf8_lossy(line.trim_ascii()).into_owned());
-                lines.drain(..lines.len().saturating_sub(CONSOLE_LINES));
-            }
-        }
-    };
-    Ok((line, Qemu { process, console: thread::spawn(keep) }))
 }
 
 /// The run's standard input, and where that is a terminal, the changes of its size.
@@ -189,7 +148,7 @@ fn attend(channel: &Arc<Channel>, line: &mut impl Read, provisions: &Provisions)
                 answer.map(|answer| channel.say(&ToGuest::Answer(asker, answer))).transpose()?;
             }
             ToHost::Ended(report) => return Ok(report),
-            ToHost::Booted | ToHost::Connect(..) => return Err(io::ErrorKind::InvalidData.into()),
+            ToHost::Booted | ToHost::Awake | ToHost::Connect(..) => return Err(io::ErrorKind::InvalidData.into()),
         }
     }
 }

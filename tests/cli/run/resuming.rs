@@ -1,0 +1,94 @@
+//! An emulated guest is saved once it has booted, and later runs resume it.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::PathBuf;
+use std::process::Stdio;
+use std::time::SystemTime;
+
+use super::images::processes_of;
+use super::{Desk, eventually, tier};
+
+/// With a prepared folder of its own, in which nothing is saved yet.
+fn desk() -> Desk {
+    let (desk, shared) = (Desk::new(), format!("{}/prepared", tier::folder()));
+    let own = desk.write("~/prepared/prepared.json", fs::read(format!("{shared}/prepared.json")).unwrap());
+    // A link that leads from the top would not be followed while the jail is laid.
+    let up = "../".repeat(own.components().count() - 2);
+    for name in ["root", "kernel", "modules"] {
+        symlink(format!("{up}{shared}/{name}"), own.with_file_name(name)).unwrap();
+    }
+    desk.lab.policy("[sandbox]\nisolation = 'microvm'\nemulate = true\nprepared = '~/prepared'");
+    desk
+}
+
+fn saved(desk: &Desk) -> Vec<(PathBuf, SystemTime)> {
+    let guests = fs::read_dir(desk.path("~/prepared/saved")).into_iter().flatten().map(Result::unwrap);
+    guests.map(|guest| (guest.path(), guest.metadata().unwrap().modified().unwrap())).collect()
+}
+
+#[test]
+#[ignore = "needs QEMU: tests/tiers/run"]
+fn runs_that_resume_one_guest_share_no_file_no_random_number_and_no_clock() {
+    let (desk, mut draws, mut guests) = (desk(), Vec::new(), Vec::new());
+    for round in 0..3 {
+        desk.write("input", format!("only-in-round-{round}\n"));
+        let script = "cat input; ls -A /tmp/left ~/left 2> /dev/null || true; touch /tmp/left ~/left
+            od -An -N16 -tx8 /dev/urandom; date +%s";
+        let (before, ran) = (jiff::Timestamp::now().as_second(), desk.unreviewed(&[], script).exits(0));
+        let [input, draw, time] = ran.stdout.lines().collect::<Vec<_>>()[..] else { panic!("{}", ran.stdout) };
+        assert_eq!(input, format!("only-in-round-{round}"));
+        assert!((before..=jiff::Timestamp::now().as_second()).contains(&time.parse().unwrap()), "{time}");
+        assert!(!draws.iter().any(|earlier| earlier == draw), "{draw}");
+        draws.push(draw.to_owned());
+        guests.push(saved(&desk));
+    }
+    assert!(guests[0].len() == 1 && guests.iter().all(|later| *later == guests[0]), "{guests:?}");
+    let count = |text: &str| desk.outside(&format!("grep -acF '{text}' ~/prepared/saved/* || true"));
+    assert_ne!(count("rdinit="), "0\n");
+    assert_eq!([count("only-in-round"), count(desk.root.to_str().unwrap())], ["0\n", "0\n"]);
+}
+
+#[test]
+#[ignore = "needs QEMU: tests/tiers/run"]
+fn a_damaged_guest_is_replaced_and_the_run_goes_on() {
+    let desk = desk();
+    desk.jail(&[], "true").exits(0);
+    for length in [50 << 20, 0] {
+        let guest = saved(&desk).remove(0).0;
+        fs::File::options().write(true).open(&guest).unwrap().set_len(length).unwrap();
+        assert_eq!(desk.jail(&[], "echo ran").exits(0).stdout, "ran\n");
+        assert!(guest.metadata().unwrap().len() > 50 << 20);
+    }
+}
+
+#[test]
+#[ignore = "needs QEMU: tests/tiers/run"]
+fn a_guest_that_cannot_be_saved_runs_all_the_same() {
+    let desk = desk();
+    // A limit on the size of files stops the writing half way, as a full disk does.
+    let binary_kibibytes = desk.binary.metadata().unwrap().len() >> 10;
+    let limited = format!("ulimit -f {}; {} run -- echo ran", binary_kibibytes + 20_000, desk.binary.display());
+    assert_eq!(desk.outside(&limited), "ran\n");
+    assert_eq!(saved(&desk), []);
+
+    let folder = desk.path("~/prepared/saved");
+    fs::remove_dir(&folder).and_then(|()| fs::write(&folder, "in the way")).unwrap();
+    assert_eq!(desk.jail(&[], "echo ran").exits(0).stdout, "ran\n");
+}
+
+#[test]
+#[ignore = "needs QEMU: tests/tiers/run"]
+fn a_kill_while_the_guest_boots_or_resumes_leaves_no_machine() {
+    let desk = desk();
+    for guests in [0, 1] {
+        let mut run = desk.jailed(&[], "sleep 600").stdin(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        let is_qemu =
+            |pid: &i32| fs::read_to_string(format!("/proc/{pid}/comm")).is_ok_and(|it| it.starts_with("qemu"));
+        eventually("QEMU starts", || processes_of(&desk).into_iter().find(is_qemu));
+        run.kill().and_then(|()| run.wait()).unwrap();
+        eventually("all is gone", || processes_of(&desk).is_empty().then_some(()));
+        assert_eq!(saved(&desk).len(), guests);
+        desk.jail(&[], "true").exits(0);
+    }
+}
