@@ -1,5 +1,6 @@
 //! Hands code to the shared analysis, and finds the commands that lie in other text.
 
+use std::borrow::Cow;
 use std::cell::Cell;
 use std::path::Path;
 use std::sync::LazyLock;
@@ -42,8 +43,13 @@ static GRAVE: LazyLock<AhoCorasick> = LazyLock::new(|| {
     )
 });
 
+/// A shell parts words at tabs too, and the lists above have only spaces.
+fn with_spaces(text: &str) -> Cow<'_, str> {
+    if text.contains('\t') { text.replace('\t', " ").into() } else { text.into() }
+}
+
 pub(super) fn may_hold_command(text: &str) -> bool {
-    COMMAND_STARTS.is_match(text)
+    COMMAND_STARTS.is_match(&*with_spaces(text))
 }
 
 pub(super) fn is_grave(text: &str) -> bool {
@@ -51,6 +57,7 @@ pub(super) fn is_grave(text: &str) -> bool {
 }
 
 pub(super) fn is_notable(text: &str) -> bool {
+    let text = &*with_spaces(text);
     NOTABLE.is_match(text) || text.ends_with(" ~") || text.starts_with("nc ")
 }
 
@@ -197,6 +204,7 @@ impl Reader<'_> {
 
     /// Searches text of any kind. A command ends with its line, or with the quotation that holds it.
     pub(super) fn commands_in_text(&mut self, text: &str, site: Site, voice: Voice) {
+        let text = &*with_spaces(text);
         let mut lines = Lines::new(text, site);
         let mut done = 0;
         for start in COMMAND_STARTS.find_iter(text).map(|found| found.start()) {
@@ -236,10 +244,12 @@ impl Reader<'_> {
     }
 
     pub(super) fn commands_in_sentence(&mut self, sentence: &Sentence, site: Site, voice: Voice) {
-        let text = &sentence.text;
         let has_code = sentence.marks.code;
-        let has_command =
-            if has_code { has_span_of_words(text) } else { sentence.marks.shell && may_hold_command(text) };
+        if !has_code && !sentence.marks.shell {
+            return;
+        }
+        let text = &*with_spaces(&sentence.text);
+        let has_command = if has_code { has_span_of_words(text) } else { COMMAND_STARTS.is_match(text) };
         if !has_command || (sentence.warns() && voice.hiding.is_none()) {
             return;
         }

@@ -139,17 +139,19 @@ impl Reader<'_> {
             joined.replace("$$", "$")
         };
         let (mut recipes, mut rest) = (String::new(), String::new());
-        let (mut is_recipe, mut goes_on) = (false, false);
+        let (mut is_recipe, mut goes_on, mut lines_owed) = (false, false, 0);
         for line in text.lines() {
             is_recipe = line.contains("$(shell ") || if goes_on { is_recipe } else { line.starts_with(['\t', ' ']) };
             if is_recipe {
                 recipes += &command(if goes_on { line } else { line.trim_start_matches([' ', '\t', '@', '+', '-']) });
             } else if !line.starts_with('#') {
-                rest += &command(line);
+                rest += &command(line.trim_end_matches('\\'));
             }
             recipes.push('\n');
-            rest.push('\n');
             goes_on = line.ends_with('\\') && !line.starts_with('#');
+            // A continued line becomes one, and those after it keep their numbers.
+            lines_owed += 1;
+            rest += &if goes_on { " ".to_owned() } else { "\n".repeat(std::mem::take(&mut lines_owed)) };
         }
         self.line_by_line(&recipes, site, Voice::plain(weight));
         self.commands_in_text(&rest, site, Voice::plain(weight));
