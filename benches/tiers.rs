@@ -101,6 +101,7 @@ fn main() {
     let forget = || drop(fs::remove_dir_all(format!("{tools}/prepared/saved")));
     bench.compare("QEMU, emulated: the first run, which saves the guest", 11, settings, &boot, forget);
     bench.compare("QEMU, emulated: a later run, which resumes it", 21, settings, &boot, || ());
+    assert_eq!(fs::read_dir(format!("{tools}/prepared/saved")).unwrap().count(), 1, "no guest was saved");
     let console = fs::read_to_string(folder.path().join("console")).unwrap();
     assert!(console.contains("exitcode=0x00000000"), "the bare guest did not run `true`: {console}");
 }

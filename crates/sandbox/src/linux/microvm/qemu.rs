@@ -2,7 +2,7 @@
 //! time, and resumed after that.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, ErrorKind, Read};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::process::{Child, Command};
@@ -47,7 +47,14 @@ pub(super) fn bring_up(machine: Machine, archive: File, jail: &Order, control: &
     end_with(control.try_clone().step("listen for signals")?);
     match qemu.boot(monitor, machine.saved) {
         Ok(()) => Ok(qemu),
-        Err(error) => Err(format!("the microVM did not start ({error}): {}", qemu.last_words())),
+        Err(error) => {
+            let why = match error.kind() {
+                ErrorKind::UnexpectedEof | ErrorKind::ConnectionReset | ErrorKind::BrokenPipe => String::new(),
+                ErrorKind::WouldBlock => " in time".to_owned(),
+                _ => format!(" ({error})"),
+            };
+            Err(format!("the microVM did not start{why}: {}", qemu.last_words()))
+        }
     }
 }
 
@@ -74,7 +81,7 @@ impl Qemu {
 
     fn boot(&mut self, monitor: UnixStream, saved: Option<Saved>) -> io::Result<()> {
         self.heard.get_ref().set_read_timeout(Some(BOOT_TIME))?;
-        let ToHost::Booted = self.channel.hear(&mut self.heard)? else { return Err(io::ErrorKind::InvalidData.into()) };
+        let ToHost::Booted = self.channel.hear(&mut self.heard)? else { return Err(ErrorKind::InvalidData.into()) };
         if let Some(saved) = saved {
             let mut monitor = Monitor::greet(monitor)?;
             // Where it cannot be kept, the next run boots too.
@@ -94,7 +101,7 @@ impl Qemu {
         let mut seed = [0; 32];
         getrandom::fill(&mut seed).map_err(io::Error::other)?;
         self.channel.say(&ToGuest::Wake(seed))?;
-        let ToHost::Awake = self.channel.hear(&mut self.heard)? else { return Err(io::ErrorKind::InvalidData.into()) };
+        let ToHost::Awake = self.channel.hear(&mut self.heard)? else { return Err(ErrorKind::InvalidData.into()) };
         self.heard.get_ref().set_read_timeout(None)
     }
 
