@@ -99,6 +99,8 @@ fn the_program_is_not_root_has_the_images_system_and_its_row_has_the_digest() {
         );
         let image = desk.run(&["run", "--dry-run", "--format", "json", "--", "true"]).json()["plan"]["image"].take();
         assert!(desk.json(&["why"]).to_string().contains(image.as_str().unwrap()), "{image}");
+        let hinted = desk.unreviewed(&[], "touch /made").exits(1).says("no folder that holds the home folder");
+        assert!(!hinted.stderr.contains("grants it"), "{}", hinted.stderr);
         desk.run(&["run", "--", "cc"]).exits(127).says("the image has no such program");
     }
 }

@@ -128,6 +128,10 @@ fn place(reviewed: &Reviewed, path: &Path, access: &str) -> String {
     // Only a folder that exists can be staged.
     let narrowest =
         path.ancestors().find(|place| if access == "read" { place.exists() } else { place.is_dir() }).unwrap_or(path);
+    let refusal = format!("The jail did not let the run {access} the real `{}`", path.display());
+    if reviewed.plan.isolation.has_image() && reviewed.plan.home.starts_with(narrowest) {
+        return format!("{refusal}, and this tier mounts no folder that holds the home folder.");
+    }
     let spelt = match narrowest.strip_prefix(&reviewed.gathered.run.project) {
         Ok(below) => Path::new("workspace").join(below).components().collect(),
         Err(_) => narrowest.to_owned(),
@@ -136,5 +140,5 @@ fn place(reviewed: &Reviewed, path: &Path, access: &str) -> String {
         Some(skill) => format!("`grantwall skills grant {skill} --{access} {}`", spelt.display()),
         None => format!("`{access} = [{spelt:?}]` under [sandbox] in the policy"),
     };
-    format!("The jail did not let the run {access} the real `{}`; {grant} grants it.", path.display())
+    format!("{refusal}; {grant} grants it.")
 }
