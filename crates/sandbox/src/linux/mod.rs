@@ -161,6 +161,8 @@ impl Sandbox {
             on_report.send(Event::Reported(protocol::receive(&reports).ok().flatten().map(|(report, _)| report)))
         });
         let relay = streams.relay(scrubber, self.output_bytes, move || drop(events.send(Event::OutputLimit)))?;
+        // The window may have changed while the sandbox was built.
+        relay.resize();
         protocol::send(&self.control, &START, &[])?;
 
         let (mut deadline, mut forced) = (Instant::now() + self.time, None);
