@@ -27,6 +27,11 @@ fn saved(desk: &Desk) -> Vec<(PathBuf, SystemTime)> {
     guests.map(|guest| (guest.path(), guest.metadata().unwrap().modified().unwrap())).collect()
 }
 
+fn wait_for_qemu(desk: &Desk) {
+    let is_qemu = |pid: &i32| fs::read_to_string(format!("/proc/{pid}/comm")).is_ok_and(|it| it.starts_with("qemu"));
+    eventually("QEMU starts", || processes_of(desk).into_iter().find(is_qemu));
+}
+
 #[test]
 #[ignore = "needs QEMU: tests/tiers/run"]
 fn runs_that_resume_one_guest_share_no_file_no_random_number_and_no_clock() {
@@ -54,11 +59,13 @@ fn runs_that_resume_one_guest_share_no_file_no_random_number_and_no_clock() {
 fn a_damaged_guest_is_replaced_and_the_run_goes_on() {
     let desk = desk();
     desk.jail(&[], "true").exits(0);
-    for length in [50 << 20, 0] {
-        let guest = saved(&desk).remove(0).0;
-        fs::File::options().write(true).open(&guest).unwrap().set_len(length).unwrap();
+    // QEMU itself notices only the first.
+    for damage in ["truncate -s 50M $guest", "printf X | dd of=$guest bs=1 seek=$at conv=notrunc"] {
+        let find = "guest=$(echo ~/prepared/saved/*); at=$(grep -abom1 rdinit= $guest | head -1 | cut -d: -f1)";
+        desk.outside(&format!("{find}; {damage}"));
+        let damaged = saved(&desk);
         assert_eq!(desk.jail(&[], "echo ran").exits(0).stdout, "ran\n");
-        assert!(guest.metadata().unwrap().len() > 50 << 20);
+        assert!(saved(&desk).len() == 1 && saved(&desk) != damaged, "{damage}");
     }
 }
 
@@ -83,12 +90,24 @@ fn a_kill_while_the_guest_boots_or_resumes_leaves_no_machine() {
     let desk = desk();
     for guests in [0, 1] {
         let mut run = desk.jailed(&[], "sleep 600").stdin(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-        let is_qemu =
-            |pid: &i32| fs::read_to_string(format!("/proc/{pid}/comm")).is_ok_and(|it| it.starts_with("qemu"));
-        eventually("QEMU starts", || processes_of(&desk).into_iter().find(is_qemu));
+        wait_for_qemu(&desk);
         run.kill().and_then(|()| run.wait()).unwrap();
         eventually("all is gone", || processes_of(&desk).is_empty().then_some(()));
         assert_eq!(saved(&desk).len(), guests);
         desk.jail(&[], "true").exits(0);
     }
+}
+
+#[test]
+#[ignore = "needs QEMU: tests/tiers/run"]
+fn a_resize_while_the_guest_boots_is_not_lost() {
+    let (desk, pair) = (desk(), nix::pty::openpty(None, None).unwrap());
+    let end = || pair.slave.try_clone().unwrap();
+    let mut command = desk.command("setsid");
+    command.args(["--ctty", "--wait"]).arg(&desk.binary).args(["run", "--", "sh", "-c", "stty size > size"]);
+    let mut run = command.stdin(end()).stdout(end()).stderr(end()).spawn().unwrap();
+    wait_for_qemu(&desk);
+    assert!(desk.program("stty").args(["rows", "50", "cols", "130"]).stdin(end()).status().unwrap().success());
+    assert!(run.wait().unwrap().success());
+    assert_eq!(desk.read("size"), "50 130\n");
 }

@@ -23,8 +23,6 @@ pub(crate) const ROOT: &str = "root";
 pub(crate) const KERNEL: &str = "kernel";
 /// Their names begin with the order in which they load.
 pub(crate) const MODULES: &str = "modules";
-/// Booted guests, which runs add. No digest covers them.
-pub(crate) const SAVED: &str = "saved";
 
 pub enum RootSource {
     /// These and those named before, beside a shell, the usual utilities, git, curl and Python.

@@ -1,8 +1,7 @@
 //! QEMU's control socket (QMP), by which a guest is saved and resumed. The guest's state crosses another socket, so
 //! QEMU never holds the file.
 
-use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
@@ -51,12 +50,12 @@ impl Monitor {
     }
 
     /// Leaves the guest paused, whether it is saved or not.
-    pub(super) fn save(&mut self, file: &mut File) -> io::Result<()> {
+    pub(super) fn save(&mut self, sink: &mut dyn Write) -> io::Result<()> {
         self.ask("stop", json!({}), &[])?;
         // The usual rate is meant to spare a network.
         self.ask("migrate-set-parameters", json!({"max-bandwidth": 1_u64 << 40}), &[])?;
         let mut state = self.migrate("migrate")?;
-        let written = io::copy(&mut BufReader::with_capacity(1 << 20, &state), file);
+        let written = io::copy(&mut BufReader::with_capacity(1 << 20, &state), sink);
         // On a full disk too, the guest can go on only once QEMU has closed its end.
         io::copy(&mut state, &mut io::sink()).and(written)?;
         let is_whole = self.ask("query-migrate", json!({}), &[])?["status"] == "completed";
@@ -64,8 +63,8 @@ impl Monitor {
     }
 
     /// Leaves the guest paused. QEMU ends if it cannot take the state.
-    pub(super) fn load(&mut self, file: File) -> io::Result<()> {
-        io::copy(&mut BufReader::with_capacity(1 << 20, file), &mut self.migrate("migrate-incoming")?)?;
+    pub(super) fn load(&mut self, source: &mut dyn Read) -> io::Result<()> {
+        io::copy(&mut BufReader::with_capacity(1 << 20, source), &mut self.migrate("migrate-incoming")?)?;
         while self.ask("query-status", json!({}), &[])?["status"] == "inmigrate" {
             std::thread::sleep(Duration::from_millis(1));
         }

@@ -15,7 +15,7 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use super::channel::{Channel, ToGuest, ToHost};
 use super::machine::Machine;
 use super::monitor::{self, Monitor};
-use super::saved::Saved;
+use super::saved::{Saved, State};
 use crate::platform::helper::Step;
 use crate::platform::protocol::Order;
 use crate::platform::{confine, system};
@@ -85,16 +85,17 @@ impl Qemu {
         if let Some(saved) = saved {
             let mut monitor = Monitor::greet(monitor)?;
             // Where it cannot be kept, the next run boots too.
-            let _ = saved.keep(|file| monitor.save(file));
+            let _ = saved.keep(|stream| monitor.save(stream));
             monitor.let_guest_run()?;
         }
         self.wake()
     }
 
-    fn resume(&mut self, monitor: UnixStream, state: File) -> io::Result<()> {
+    fn resume(&mut self, monitor: UnixStream, state: State) -> io::Result<()> {
         self.heard.get_ref().set_read_timeout(Some(monitor::PATIENCE))?;
         let mut monitor = Monitor::greet(monitor)?;
-        monitor.load(state).and_then(|()| monitor.let_guest_run()).and_then(|()| self.wake())
+        state.read(|stream| monitor.load(stream))?;
+        monitor.let_guest_run().and_then(|()| self.wake())
     }
 
     fn wake(&mut self) -> io::Result<()> {

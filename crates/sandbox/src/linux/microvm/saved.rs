@@ -3,18 +3,20 @@
 
 use std::cmp::Reverse;
 use std::fs::{self, File, Metadata};
-use std::io;
+use std::io::{self, Read, Write};
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
+use flate2::{CrcReader, CrcWriter};
 use grantwall_core::Digest;
 use nix::fcntl::{AT_FDCWD, AtFlags};
 
-use crate::prepared;
-
+const FOLDER: &str = "saved";
 /// Each limit on memory needs its own guest.
 const MOST_GUESTS: usize = 3;
+/// The folder may be a link to one that holds other files.
+const ENDING: &str = ".grantwall-guest";
 /// After a restart, the processor may count its cycles at another rate, and a file may have lost its end.
 const HOSTS_BOOT: &str = "/proc/sys/kernel/random/boot_id";
 
@@ -26,6 +28,20 @@ pub(super) struct Saved {
     mebibytes: u64,
 }
 
+/// A checksum, and then QEMU's stream, which has none of its own.
+pub(super) struct State(File);
+
+impl State {
+    /// Fails if what `take` read is not what was saved.
+    pub(super) fn read(mut self, take: impl FnOnce(&mut dyn Read) -> io::Result<()>) -> io::Result<()> {
+        let mut checksum = [0; 4];
+        self.0.read_exact(&mut checksum)?;
+        let mut stream = CrcReader::new(self.0);
+        take(&mut stream)?;
+        (stream.crc().sum().to_le_bytes() == checksum).then_some(()).ok_or_else(|| io::ErrorKind::InvalidData.into())
+    }
+}
+
 fn path_of(file: &File) -> PathBuf {
     format!("/proc/self/fd/{}", file.as_raw_fd()).into()
 }
@@ -33,20 +49,23 @@ fn path_of(file: &File) -> PathBuf {
 impl Saved {
     /// The place of a guest that boots from those files.
     pub(super) fn find(prepared: &Path, files: &[Metadata], mebibytes: u64) -> io::Result<Self> {
-        let folder = prepared.join(prepared::SAVED);
+        let folder = prepared.join(FOLDER);
         let identities = files
             .iter()
             .map(|file| format!("{} {} {} {}.{}", file.dev(), file.ino(), file.len(), file.ctime(), file.ctime_nsec()));
         let origin = Digest::of_parts(identities.chain([fs::read_to_string(HOSTS_BOOT)?])).short();
-        fs::create_dir_all(&folder).and_then(|()| Ok(Self { folder: File::open(folder)?, origin, mebibytes }))
+        let _ = fs::create_dir(&folder);
+        let folder = File::options().read(true).custom_flags(libc::O_DIRECTORY).open(folder)?;
+        Ok(Self { folder, origin, mebibytes })
     }
 
     fn path(&self) -> PathBuf {
-        path_of(&self.folder).join(format!("{}-{}", self.origin, self.mebibytes))
+        path_of(&self.folder).join(format!("{}-{}{ENDING}", self.origin, self.mebibytes))
     }
 
-    pub(super) fn open(&self) -> io::Result<File> {
-        File::open(self.path())
+    pub(super) fn open(&self) -> io::Result<State> {
+        // A pipe in its place would hold the run up.
+        File::options().read(true).custom_flags(libc::O_NONBLOCK).open(self.path()).map(State)
     }
 
     pub(super) fn remove(&self) {
@@ -54,17 +73,20 @@ impl Saved {
     }
 
     /// The file has no name until it is whole, so a kill leaves nothing.
-    pub(super) fn keep(&self, write: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
+    pub(super) fn keep(&self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
         let mut file =
             File::options().write(true).custom_flags(libc::O_TMPFILE).mode(0o644).open(path_of(&self.folder))?;
-        write(&mut file)?;
-        self.make_room()?;
+        self.make_room().and_then(|()| file.write_all(&[0; 4]))?;
+        let mut stream = CrcWriter::new(&file);
+        write(&mut stream)?;
+        file.write_all_at(&stream.crc().sum().to_le_bytes(), 0)?;
         Ok(nix::unistd::linkat(AT_FDCWD, &path_of(&file), AT_FDCWD, &self.path(), AtFlags::AT_SYMLINK_FOLLOW)?)
     }
 
     fn make_room(&self) -> io::Result<()> {
         let (mut current, stale): (Vec<_>, Vec<_>) = fs::read_dir(path_of(&self.folder))?
             .flatten()
+            .filter(|file| file.file_name().as_encoded_bytes().ends_with(ENDING.as_bytes()))
             .partition(|guest| guest.file_name().as_encoded_bytes().starts_with(self.origin.as_bytes()));
         current.sort_by_cached_key(|guest| Reverse(guest.metadata().and_then(|it| it.modified()).ok()));
         current.iter().skip(MOST_GUESTS - 1).chain(&stale).for_each(|guest| drop(fs::remove_file(guest.path())));
@@ -74,7 +96,6 @@ impl Saved {
 
 #[cfg(test)]
 mod tests {
-    use std::io::Write;
     use std::time::{Duration, UNIX_EPOCH};
 
     use super::*;
@@ -82,20 +103,39 @@ mod tests {
     #[test]
     fn only_whole_guests_of_the_present_files_are_kept_and_only_the_newest() {
         let folder = tempfile::tempdir().unwrap();
-        let kernel = folder.path().join("kernel");
+        let (kernel, guests) = (folder.path().join("kernel"), folder.path().join(FOLDER));
         let saved = |mebibytes| Saved::find(folder.path(), &[kernel.metadata().unwrap()], mebibytes).unwrap();
-        let keep = |age| saved(age).keep(|file| file.set_modified(UNIX_EPOCH + Duration::from_secs(age))).unwrap();
-        let count = || fs::read_dir(folder.path().join(prepared::SAVED)).unwrap().count();
         fs::write(&kernel, "old").unwrap();
-        (1..=4).for_each(keep);
+        for age in 1..=4 {
+            saved(age).keep(|_| Ok(())).unwrap();
+            saved(age).open().unwrap().0.set_modified(UNIX_EPOCH + Duration::from_secs(age)).unwrap();
+            fs::write(guests.join("notes"), "somebody's own").unwrap();
+        }
         assert_eq!([1, 2, 3, 4].map(|mebibytes| saved(mebibytes).open().is_ok()), [false, true, true, true]);
-
-        saved(5).keep(|file| file.write_all(b"half").and(Err(io::ErrorKind::StorageFull.into()))).unwrap_err();
-        assert!(saved(5).open().is_err() && count() == 3);
 
         fs::write(&kernel, "newer").unwrap();
         assert!(saved(4).open().is_err());
-        keep(4);
-        assert_eq!(count(), 1);
+        saved(4).keep(|stream| stream.write_all(b"half").and(Err(io::ErrorKind::StorageFull.into()))).unwrap_err();
+        let left: Vec<_> = fs::read_dir(guests).unwrap().map(|file| file.unwrap().file_name()).collect();
+        assert_eq!(left, ["notes"]);
+    }
+
+    #[test]
+    fn a_changed_bit_or_a_pipe_is_no_guest() {
+        let folder = tempfile::tempdir().unwrap();
+        let saved = Saved::find(folder.path(), &[], 1).unwrap();
+        let read = || saved.open().unwrap().read(|stream| io::copy(stream, &mut io::sink()).map(drop));
+        saved.keep(|stream| stream.write_all(b"memory")).unwrap();
+        read().unwrap();
+        let whole = fs::read(saved.path()).unwrap();
+        for at in 0..whole.len() {
+            let mut damaged = whole.clone();
+            damaged[at] ^= 1;
+            fs::write(saved.path(), damaged).unwrap();
+            read().unwrap_err();
+        }
+        saved.remove();
+        nix::unistd::mkfifo(&saved.path(), nix::sys::stat::Mode::S_IRWXU).unwrap();
+        read().unwrap_err();
     }
 }
