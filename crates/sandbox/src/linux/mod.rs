@@ -14,9 +14,8 @@ mod streams;
 mod system;
 
 use std::net::Shutdown;
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
-use std::path::PathBuf;
 use std::process::Child;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
@@ -137,7 +136,7 @@ impl Sandbox {
             }
         };
         sandbox._mounts = descriptors.drain(..2 * roots.len()).collect();
-        let path = |descriptor: &OwnedFd| PathBuf::from(format!("/proc/self/fd/{}/", descriptor.as_raw_fd()));
+        let path = |descriptor: &OwnedFd| system::path_of(descriptor).join("");
         let pairs = roots.into_iter().zip(sandbox._mounts.chunks(2));
         sandbox.stages =
             pairs.map(|(root, pair)| Stage { root, view: path(&pair[0]), upper: path(&pair[1]) }).collect();

@@ -30,6 +30,11 @@ pub(super) fn keep_descriptors_in() -> io::Result<()> {
     checked(unsafe { libc::syscall(libc::SYS_close_range, PAST_STREAMS, u32::MAX, libc::CLOSE_RANGE_CLOEXEC) })
 }
 
+/// Reaches what is open even where no other path does. A folder's needs a slash after it, or it is taken as a link.
+pub(super) fn path_of(descriptor: &impl AsRawFd) -> PathBuf {
+    format!("/proc/self/fd/{}", descriptor.as_raw_fd()).into()
+}
+
 pub(super) fn receive_with_descriptors(socket: &UnixStream, buffer: &mut [u8]) -> io::Result<(usize, Vec<OwnedFd>)> {
     let (mut space, mut slices) = (nix::cmsg_space!([RawFd; MOST_DESCRIPTORS]), [IoSliceMut::new(buffer)]);
     let message = loop {

@@ -179,7 +179,7 @@ fn serve(channel: Arc<Channel>, mut heard: BufReader<File>) -> io::Result<()> {
     let (report, _) = next()?;
     printing.into_iter().for_each(|copy| drop(copy.join()));
     if is_staged {
-        let uppers = mounts.chunks(2).map(|pair| PathBuf::from(format!("/proc/self/fd/{}/", pair[1].as_raw_fd())));
+        let uppers = mounts.chunks(2).map(|pair| system::path_of(&pair[1]).join(""));
         let (source, sink) = io::pipe()?;
         let sending = channel.send(CHANGES, source);
         match transfer::pack(&uppers.collect::<Vec<_>>(), sink) {

@@ -4,13 +4,14 @@
 use std::cmp::Reverse;
 use std::fs::{self, File, Metadata};
 use std::io::{self, Read, Write};
-use std::os::fd::AsRawFd;
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use flate2::{CrcReader, CrcWriter};
 use grantwall_core::Digest;
 use nix::fcntl::{AT_FDCWD, AtFlags};
+
+use crate::platform::system::path_of;
 
 const FOLDER: &str = "saved";
 /// Each limit on memory needs its own guest.
@@ -40,10 +41,6 @@ impl State {
         take(&mut stream)?;
         (stream.crc().sum().to_le_bytes() == checksum).then_some(()).ok_or_else(|| io::ErrorKind::InvalidData.into())
     }
-}
-
-fn path_of(file: &File) -> PathBuf {
-    format!("/proc/self/fd/{}", file.as_raw_fd()).into()
 }
 
 impl Saved {
