@@ -45,9 +45,15 @@ impl Deref for Desk {
 }
 
 fn hand_over(path: &Path, user: u32) {
-    lchown(path, Some(user), Some(user)).unwrap();
-    if path.is_dir() && !path.is_symlink() {
-        fs::read_dir(path).unwrap().for_each(|entry| hand_over(&entry.unwrap().path(), user));
+    let handed = lchown(path, Some(user), Some(user)).and_then(|()| {
+        if path.is_dir() && !path.is_symlink() {
+            fs::read_dir(path)?.try_for_each(|entry| entry.map(|entry| hand_over(&entry.path(), user)))?;
+        }
+        Ok(())
+    });
+    // The last run's helper may still be removing its scratch folder.
+    if let Err(error) = handed {
+        assert_eq!(error.kind(), std::io::ErrorKind::NotFound, "{}: {error}", path.display());
     }
 }
 
