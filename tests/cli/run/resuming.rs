@@ -1,10 +1,14 @@
 //! An emulated guest is saved once it has booted, and later runs resume it.
 
 use std::fs;
+use std::io::{BufRead, BufReader, Write};
 use std::os::unix::fs::symlink;
 use std::path::PathBuf;
 use std::process::Stdio;
-use std::time::SystemTime;
+use std::time::{Duration, Instant, SystemTime};
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 
 use super::images::processes_of;
 use super::{Desk, eventually, tier};
@@ -27,9 +31,9 @@ fn saved(desk: &Desk) -> Vec<(PathBuf, SystemTime)> {
     guests.map(|guest| (guest.path(), guest.metadata().unwrap().modified().unwrap())).collect()
 }
 
-fn wait_for_qemu(desk: &Desk) {
+fn wait_for_qemu(desk: &Desk) -> Pid {
     let is_qemu = |pid: &i32| fs::read_to_string(format!("/proc/{pid}/comm")).is_ok_and(|it| it.starts_with("qemu"));
-    eventually("QEMU starts", || processes_of(desk).into_iter().find(is_qemu));
+    Pid::from_raw(eventually("QEMU starts", || processes_of(desk).into_iter().find(is_qemu)))
 }
 
 #[test]
@@ -43,7 +47,8 @@ fn runs_that_resume_one_guest_share_no_file_no_random_number_and_no_clock() {
         let (before, ran) = (jiff::Timestamp::now().as_second(), desk.unreviewed(&[], script).exits(0));
         let [input, draw, time] = ran.stdout.lines().collect::<Vec<_>>()[..] else { panic!("{}", ran.stdout) };
         assert_eq!(input, format!("only-in-round-{round}"));
-        assert!((before..=jiff::Timestamp::now().as_second()).contains(&time.parse().unwrap()), "{time}");
+        let during = before..=jiff::Timestamp::now().as_second();
+        assert!(during.contains(&time.parse().unwrap()), "round {round}: {time} is not in {during:?}");
         assert!(!draws.iter().any(|earlier| earlier == draw), "{draw}");
         draws.push(draw.to_owned());
         guests.push(saved(&desk));
@@ -52,6 +57,35 @@ fn runs_that_resume_one_guest_share_no_file_no_random_number_and_no_clock() {
     let count = |text: &str| desk.outside(&format!("grep -acF '{text}' ~/prepared/saved/* || true"));
     assert_ne!(count("rdinit="), "0\n");
     assert_eq!([count("only-in-round"), count(desk.root.to_str().unwrap())], ["0\n", "0\n"]);
+}
+
+#[test]
+#[ignore = "needs QEMU: tests/tiers/run"]
+fn a_guests_clock_keeps_pace_with_a_host_that_starves_it() {
+    let (desk, pause) = (desk(), Duration::from_millis(700));
+    for start in ["booted", "resumed"] {
+        let mut command = desk.jailed(&[], "while read; do echo $EPOCHREALTIME; done");
+        let mut run = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        let (mut input, mut lines) = (run.stdin.take().unwrap(), BufReader::new(run.stdout.take().unwrap()).lines());
+        let mut guests_time = move || {
+            writeln!(input).unwrap();
+            lines.next().unwrap().unwrap().parse::<f64>().unwrap()
+        };
+        // Once the guest answers, the last run's QEMU is gone.
+        guests_time();
+        let qemu = wait_for_qemu(&desk);
+        for _ in 0..4 {
+            let (asked, first) = (Instant::now(), guests_time());
+            kill(qemu, Signal::SIGSTOP).unwrap();
+            std::thread::sleep(pause);
+            kill(qemu, Signal::SIGCONT).unwrap();
+            let passed = guests_time() - first;
+            let possible = pause.as_secs_f64() * 0.99..asked.elapsed().as_secs_f64() * 1.01;
+            assert!(possible.contains(&passed), "{start}: {passed} is not in {possible:?}");
+        }
+        drop(guests_time);
+        assert!(run.wait().unwrap().success());
+    }
 }
 
 #[test]

@@ -12,7 +12,8 @@ pub(super) fn machine(has_kvm: bool, cpus: usize, mebibytes: u64) -> String {
 
 /// An emulated guest cannot time its own clock on a busy machine, and then hangs, so it is told the `kilohertz`.
 pub(super) fn kernel(kilohertz: Option<u128>) -> String {
-    let clock = kilohertz.map(|rate| format!("tsc_early_khz={rate}")).unwrap_or_default();
+    // Left to judge that clock, the kernel drops it for counting ticks, which a busy machine loses or mistimes.
+    let clock = kilohertz.map(|rate| format!("tsc_early_khz={rate} tsc=reliable")).unwrap_or_default();
     // The last two halve the time that the first file system takes: it needs no accounting, and is not wiped.
     format!(
         "console=ttyS0 earlyprintk=ttyS0 quiet panic=-1 reboot=t no_timer_check cryptomgr.notests \
