@@ -61,3 +61,16 @@ fn a_program_gets_typing_a_resize_and_ctrl_c() {
         }
     }
 }
+
+#[test]
+fn what_is_typed_before_the_program_starts_arrives_with_its_ctrl_d() {
+    let (desk, pair) = (Desk::new(), openpty(None, None).unwrap());
+    let mut keyboard = File::from(pair.master);
+    keyboard.write_all(b"one\rtwo\x04\x04three\r\x04").unwrap();
+    let mut command = desk.command("setsid");
+    command.args(["--ctty", "--wait"]).arg(&desk.binary);
+    command.args(["run", "--timeout", "30", "--", "sh", "-c", "cat > first; cat > second"]);
+    let end = || pair.slave.try_clone().unwrap();
+    assert!(command.stdin(end()).stdout(end()).stderr(end()).status().unwrap().success());
+    assert_eq!([desk.read("first"), desk.read("second")], ["one\ntwo", "three\n"]);
+}

@@ -10,11 +10,13 @@ use std::thread::{self, JoinHandle};
 use grantwall_credentials::Scrubber;
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
-use nix::sys::termios::{self, SetArg, Termios};
+use nix::sys::termios::{self, LocalFlags, SetArg, SpecialCharacterIndices, Termios};
 
 use super::system;
 
 const TAIL_BYTES: usize = 8 << 10;
+/// What a terminal holds of unread input.
+const TYPED_BYTES: usize = 4096;
 
 pub(super) struct Streams {
     /// Where the program's output arrives, and where it goes on to. The errors come last.
@@ -85,10 +87,10 @@ impl Streams {
             let (usual, keyboard, (stop, keep)) = (termios::tcgetattr(io::stdin())?, own(io::stdin())?, io::pipe()?);
             let mut raw = usual.clone();
             termios::cfmakeraw(&mut raw);
-            let program = terminal.try_clone()?;
+            let (mut program, typed) = (terminal.try_clone()?, typed_ahead(&keyboard, &usual)?);
             (relay.terminal, relay._keyboard) = (Some((terminal, usual)), Some(keep));
             termios::tcsetattr(io::stdin(), SetArg::TCSANOW, &raw)?;
-            thread::spawn(move || copy_keys(keyboard, program, &stop));
+            thread::spawn(move || program.write_all(&typed).and_then(|()| copy_keys(keyboard, program, &stop)));
         }
         for (source, sink) in self.outputs {
             let (scrubber, printed, on_limit) = (scrubber.clone(), printed.clone(), on_limit.clone());
@@ -96,6 +98,24 @@ impl Streams {
         }
         Ok(relay)
     }
+}
+
+/// The lines that were typed while the sandbox was built. On a raw terminal, a Ctrl-D among them would read as a NUL.
+fn typed_ahead(mut keyboard: &File, usual: &Termios) -> io::Result<Vec<u8>> {
+    let (mut typed, mut line) = (Vec::new(), [0; TYPED_BYTES]);
+    while usual.local_flags.contains(LocalFlags::ICANON) && typed.len() < TYPED_BYTES {
+        let mut waited = [PollFd::new(keyboard.as_fd(), PollFlags::POLLIN)];
+        if poll(&mut waited, PollTimeout::ZERO).is_err() || waited[0].revents() != Some(PollFlags::POLLIN) {
+            break;
+        }
+        let count = keyboard.read(&mut line)?;
+        typed.extend_from_slice(&line[..count]);
+        // Only Ctrl-D hands over less than a whole line.
+        if !line[..count].ends_with(b"\n") {
+            typed.push(usual.control_chars[SpecialCharacterIndices::VEOF as usize]);
+        }
+    }
+    Ok(typed)
 }
 
 fn copy_keys(mut keyboard: File, mut program: File, stop: &io::PipeReader) -> io::Result<()> {
