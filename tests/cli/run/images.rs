@@ -99,10 +99,19 @@ fn the_program_is_not_root_has_the_images_system_and_its_row_has_the_digest() {
         );
         let image = desk.run(&["run", "--dry-run", "--format", "json", "--", "true"]).json()["plan"]["image"].take();
         assert!(desk.json(&["why"]).to_string().contains(image.as_str().unwrap()), "{image}");
-        let hinted = desk.unreviewed(&[], "touch /made").exits(1).says("no folder that holds the home folder");
-        assert!(!hinted.stderr.contains("grants it"), "{}", hinted.stderr);
         desk.run(&["run", "--", "cc"]).exits(127).says("the image has no such program");
     }
+}
+
+#[test]
+#[ignore = "needs an engine or QEMU: tests/tiers/run"]
+fn a_hint_names_only_a_grant_that_the_tier_takes() {
+    let desk = Desk::new();
+    let (notes, _) = (desk.write("~/notes/today", ""), desk.write("~/.config/gh/hosts.yml", ""));
+    let script = format!("touch /made; ls /usr/bin/podman {} {}", desk.path("~/.config").display(), notes.display());
+    let ran = desk.unreviewed(&[], &script).exits(2).says("mount the home folder").says("mount a credential store");
+    let ran = ran.says(&format!("`read = [{notes:?}]`"));
+    assert_eq!(ran.stderr.matches("grants it").count(), 1, "{}", ran.stderr);
 }
 
 #[test]

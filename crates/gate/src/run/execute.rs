@@ -153,7 +153,11 @@ impl Gate {
         let finished = sandbox.run(&scrubber);
         drop(serving);
         let (mut hints, finished) = (door.map(|door| door.end()).unwrap_or_default(), finished?);
-        hints.extend(hints::hints(reviewed, if finished.end == End::Exited(0) { "" } else { &finished.tail }));
+        hints.extend(hints::hints(
+            reviewed,
+            &self.site,
+            if finished.end == End::Exited(0) { "" } else { &finished.tail },
+        ));
 
         let shelf = self.shelf();
         let set = if plan.writes == Writes::Staged {

@@ -5,12 +5,14 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use grantwall_core::Origin;
-use grantwall_core::paths::{Role, is_system_folder, special};
-use grantwall_core::plan::{Exposure, Isolation, Writes};
+use grantwall_core::paths::{Role, special};
+use grantwall_core::plan::{Exposure, Isolation, SYSTEM_FOLDERS, Writes};
 use grantwall_core::policy::NetworkMode;
 use grantwall_core::review::{FileAccess, Nature};
 
-use super::Reviewed;
+use super::{Reviewed, closed};
+use crate::Site;
+use crate::machine::real_path;
 
 const OFFLINE: [&str; 7] = [
     "Could not resolve",
@@ -23,7 +25,7 @@ const OFFLINE: [&str; 7] = [
 ];
 
 /// `tail` is the end of what a failed run printed, and is empty after a success.
-pub(super) fn hints(reviewed: &Reviewed, tail: &str) -> Vec<String> {
+pub(super) fn hints(reviewed: &Reviewed, site: &Site, tail: &str) -> Vec<String> {
     let (plan, deeds) = (&reviewed.plan, &reviewed.gathered.action.deeds);
     if plan.isolation == Isolation::Process {
         return Vec::new();
@@ -34,11 +36,11 @@ pub(super) fn hints(reviewed: &Reviewed, tail: &str) -> Vec<String> {
             Nature::File { access: FileAccess::Read, .. } | Nature::SecretRead
                 if !tail.is_empty() && Path::new(&deed.target).exists() && !deed.target.starts_with("/proc/") =>
             {
-                hints.insert(place(reviewed, Path::new(&deed.target), "read"))
+                hints.insert(place(reviewed, site, Path::new(&deed.target), "read"))
             }
             Nature::File { access: FileAccess::Read, .. }
             | Nature::File { zone: grantwall_core::review::Zone::Scratch, .. } => false,
-            Nature::File { .. } => hints.insert(place(reviewed, Path::new(&deed.target), "write")),
+            Nature::File { .. } => hints.insert(place(reviewed, site, Path::new(&deed.target), "write")),
             _ => false,
         };
     }
@@ -48,17 +50,13 @@ pub(super) fn hints(reviewed: &Reviewed, tail: &str) -> Vec<String> {
         if line.contains("Read-only file system") {
             let named =
                 words().find(|word| word.contains('/') && !word.starts_with("/bin/") && !word.starts_with("/usr/bin/"));
-            hints.insert(place(reviewed, &plan.cwd.join(named.unwrap_or_default()), "write"));
+            hints.insert(place(reviewed, site, &plan.cwd.join(named.unwrap_or_default()), "write"));
         } else if line.contains("No such file") || line.contains("ENOENT") || line.contains("not found") {
             let unseen = words()
                 .map(Path::new)
                 .filter(|path| path.is_absolute() && plan.exposure(path).is_none() && path.exists());
-            let is_images = |path: &Path| plan.isolation.has_image() && is_system_folder(path);
-            hints.extend(
-                unseen
-                    .filter(|path| !path.ancestors().take(path.iter().count() - 1).any(is_images))
-                    .map(|path| place(reviewed, path, "read")),
-            );
+            let is_images = |path: &Path| SYSTEM_FOLDERS.iter().any(|folder| path.starts_with(folder));
+            hints.extend(unseen.filter(|path| !is_images(path)).map(|path| place(reviewed, site, path, "read")));
         }
     }
     let says = |words: &str| tail.contains(words);
@@ -116,7 +114,7 @@ pub(super) fn hints(reviewed: &Reviewed, tail: &str) -> Vec<String> {
     hints.into_iter().take(6).collect()
 }
 
-fn place(reviewed: &Reviewed, path: &Path, access: &str) -> String {
+fn place(reviewed: &Reviewed, site: &Site, path: &Path, access: &str) -> String {
     let is_closed = reviewed.plan.exposure(path) == Some(Exposure::Hidden)
         || special(path).iter().any(|found| found.role == Role::CredentialStore);
     if is_closed {
@@ -129,8 +127,10 @@ fn place(reviewed: &Reviewed, path: &Path, access: &str) -> String {
     let narrowest =
         path.ancestors().find(|place| if access == "read" { place.exists() } else { place.is_dir() }).unwrap_or(path);
     let refusal = format!("The jail did not let the run {access} the real `{}`", path.display());
-    if reviewed.plan.isolation.has_image() && reviewed.plan.home.starts_with(narrowest) {
-        return format!("{refusal}, and this tier mounts no folder that holds the home folder.");
+    if reviewed.plan.isolation.has_image()
+        && let Some((_, what)) = closed::first_open_mount([real_path(narrowest).as_path()], site)
+    {
+        return format!("{refusal}, and this tier refuses the grant, which would mount {what}.");
     }
     let spelt = match narrowest.strip_prefix(&reviewed.gathered.run.project) {
         Ok(below) => Path::new("workspace").join(below).components().collect(),

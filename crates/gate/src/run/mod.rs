@@ -1,5 +1,6 @@
 //! `grantwall run`: review, isolate, verify, record.
 
+mod closed;
 mod execute;
 mod git;
 pub(crate) mod handoff;

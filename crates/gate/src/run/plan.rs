@@ -14,18 +14,10 @@ use grantwall_core::review::{Deed, Nature};
 use grantwall_core::skill::Access;
 use grantwall_package::Located;
 
-use super::{RunRequest, git, tier, toolchains};
+use super::{RunRequest, closed, git, toolchains};
 use crate::authorize::Gathered;
 use crate::machine::real_path;
 use crate::{Error, Gate, Site};
-
-/// Below the home folder. They are hidden wherever a granted folder would show them.
-const STORES: &str = ".ssh .gnupg .aws .azure .kube .docker .netrc .git-credentials .npmrc .pypirc .pgpass .vault-token \
-    .password-store .mozilla .cargo/credentials .cargo/credentials.toml .config/gh .config/gcloud .config/google-chrome \
-    .config/chromium .local/share/keyrings .claude/.credentials.json .claude.json .codex/auth.json .gemini/oauth_creds.json";
-/// Root can read these with no capability.
-const SYSTEM_STORES: &str = "/etc/shadow /etc/shadow- /etc/gshadow /etc/gshadow- /etc/ssh /etc/ssl/private /etc/krb5.keytab \
-    /etc/NetworkManager/system-connections /etc/wireguard /etc/letsencrypt /etc/kubernetes /etc/credstore";
 
 struct Planner<'a> {
     site: &'a Site,
@@ -119,7 +111,7 @@ impl Planner<'_> {
         if isolation > Isolation::Process {
             self.add_places(&mut plan, packages);
             if isolation.has_image() {
-                tier::refuse_open_mounts(&plan, &self.stores())?;
+                closed::refuse_open_mounts(&plan, self.site)?;
             }
             self.hide_and_protect(&mut plan);
             plan.files = toolchains::files(&plan);
@@ -256,13 +248,6 @@ impl Planner<'_> {
         Some((real, exposure))
     }
 
-    /// Credential stores, and Grantwall's own folders.
-    fn stores(&self) -> Vec<PathBuf> {
-        let Site { home, config, state, .. } = self.site;
-        let stores = STORES.split(' ').map(|name| home.join(name)).chain(SYSTEM_STORES.split(' ').map(PathBuf::from));
-        stores.chain([config.clone(), state.clone()]).collect()
-    }
-
     fn hide_and_protect(&self, plan: &mut Plan) {
         let (site, home) = (self.site, &self.site.home);
         let sources = self.settings.credentials.iter().filter_map(|credential| match &credential.from {
@@ -270,7 +255,7 @@ impl Planner<'_> {
             _ => None,
         });
         let closed = self.settings.files.deny.iter().chain(sources).map(|root| self.root(root));
-        for path in self.stores().into_iter().chain(closed) {
+        for path in closed::stores(site).into_iter().chain(closed) {
             let Some(real) = Some(&path).filter(|path| path.exists()).map(|path| real_path(path)) else { continue };
             plan.places.retain(|place, _| !place.starts_with(&real));
             if plan.exposure(&real).is_some_and(|exposure| exposure != Exposure::Hidden) {

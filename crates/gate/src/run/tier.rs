@@ -1,10 +1,8 @@
-//! Which tier a run takes, and what a container or a microVM may not be given.
+//! Which tier a run takes, and what that tier needs of the machine.
 
-use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
 use grantwall_core::decide::{Action, Tie};
-use grantwall_core::paths::{Role, special};
 use grantwall_core::plan::Plan;
 use grantwall_core::policy::{Running, Sandbox};
 use grantwall_core::review::Nature;
@@ -14,9 +12,6 @@ use super::toolchains;
 use crate::authorize::Gathered;
 use crate::machine::real_path;
 use crate::{Error, Gate, Site};
-
-/// Below `/run`, and below a user's folder there.
-const ENGINE_SOCKETS: [&str; 4] = ["docker.sock", "podman/podman.sock", "containerd/containerd.sock", "crio/crio.sock"];
 
 impl Gate {
     /// Gives `look` the packages whose code an action runs, with `skill`, and its commands.
@@ -67,34 +62,4 @@ impl Site {
     pub(crate) fn containers(&self) -> PathBuf {
         self.state.join("containers")
     }
-}
-
-/// The jail hides these inside a granted folder. An engine's mounts are refused, so that nothing rests on its order.
-pub(super) fn refuse_open_mounts(plan: &Plan, stores: &[PathBuf]) -> Result<(), Error> {
-    let folders = [Some("/run".into()), std::env::var_os("XDG_RUNTIME_DIR")].into_iter().flatten().map(PathBuf::from);
-    let named =
-        ["DOCKER_HOST", "CONTAINER_HOST"].map(|name| Some(std::env::var(name).ok()?.strip_prefix("unix://")?.into()));
-    let sockets =
-        folders.flat_map(|folder| ENGINE_SOCKETS.map(|name| folder.join(name))).chain(named.into_iter().flatten());
-    let sockets: Vec<PathBuf> = sockets.collect();
-    for place in plan.places.keys() {
-        let touches = |closed: &[PathBuf]| {
-            let mut real = closed.iter().filter_map(|path| path.canonicalize().ok());
-            real.any(|path| path.starts_with(place) || place.starts_with(path))
-        };
-        let what = if plan.home.starts_with(place) {
-            "the home folder"
-        } else if touches(&sockets) || place.metadata().is_ok_and(|metadata| metadata.file_type().is_socket()) {
-            "a container engine's socket, or another"
-        } else if touches(stores) || special(place).iter().any(|found| found.role == Role::CredentialStore) {
-            "a credential store, or Grantwall's own state"
-        } else {
-            continue;
-        };
-        let (tier, place) = (plan.isolation, place.display());
-        return Err(Error::Blocked(format!(
-            "the {tier} would mount `{place}`, and with it {what}; grant a narrower folder"
-        )));
-    }
-    Ok(())
 }
