@@ -54,14 +54,19 @@ fn the_parents_variables_stay_outside_in_both_tiers() {
 fn the_hosts_listeners_and_unix_sockets_are_out_of_reach() {
     for desk in Desk::of_each_user() {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let sockets = ["~/agent.sock", "agent.sock"].map(|name| UnixListener::bind(desk.path(name)).unwrap());
+        desk.write("~/data/input", "");
+        desk.policy("[sandbox]\nread = [\"~/data\"]\n");
+        let names = ["~/agent.sock", "~/data/agent.sock", "agent.sock"];
+        let sockets = names.map(|name| UnixListener::bind(desk.path(name)).unwrap());
         let probe = format!(
             r#"echo > /dev/tcp/127.0.0.1/{}
-            perl -MIO::Socket::UNIX -e 'IO::Socket::UNIX->new(Peer => $_) or print "closed\n" for @ARGV' ~/agent.sock agent.sock"#,
-            listener.local_addr().unwrap().port()
+            perl -MIO::Socket::UNIX -e 'IO::Socket::UNIX->new(Peer => $_) or print "closed\n" for @ARGV' {}
+            test -f ~/data/input -a -S ~/data/agent.sock && echo still-a-socket"#,
+            listener.local_addr().unwrap().port(),
+            names.join(" ")
         );
         for mode in Tier::tested().modes() {
-            desk.unreviewed(&mode, &probe).says("closed\nclosed\n");
+            desk.unreviewed(&mode, &probe).says("closed\nclosed\nclosed\nstill-a-socket");
         }
         listener.set_nonblocking(true).unwrap();
         assert!(listener.accept().is_err());

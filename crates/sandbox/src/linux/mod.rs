@@ -3,6 +3,7 @@
 mod confine;
 mod container;
 mod helper;
+mod host_sockets;
 mod launch;
 mod microvm;
 mod mounts;
@@ -10,6 +11,7 @@ mod overlay;
 mod own_code;
 mod protocol;
 mod seccomp;
+mod stand_ins;
 mod streams;
 mod system;
 
@@ -88,6 +90,8 @@ impl Sandbox {
         provisions: Provisions,
         streams: Option<Streams>,
     ) -> Result<(Self, Sockets), Error> {
+        let mut inside = (**plan).clone();
+        host_sockets::hide(&mut inside)?;
         let (mut scratch, mut engine_env) = (None, Vec::new());
         if let Some(Runtime { starter: Starter::Container { engine, .. }, program, runs, .. }) = &plan.runtime {
             engine_env
@@ -116,7 +120,7 @@ impl Sandbox {
         protocol::send(
             &sandbox.control,
             &Order {
-                plan: (**plan).clone(),
+                plan: inside,
                 provisions,
                 terminal: streams.as_ref().and_then(Streams::terminal_descriptor),
                 folder,
@@ -236,7 +240,9 @@ pub(crate) fn is_real_root() -> bool {
 pub(crate) fn kernel_gap() -> Option<String> {
     let gap = match system::landlock_version() {
         ..=0 => "this kernel has no Landlock, so only mounts and seccomp confine the run",
-        1..=8 => "this kernel's Landlock does not cover Unix sockets, so one in a granted folder can be reached",
+        1..host_sockets::CLOSED_BY_LANDLOCK => {
+            "this kernel's Landlock does not cover Unix sockets, so in a granted folder only those found at the start are closed"
+        }
         _ => return None,
     };
     Some(gap.to_owned())

@@ -13,7 +13,7 @@ use nix::unistd::{chdir, pivot_root};
 use super::helper::Step;
 use super::overlay::{Marks, Overlay, STAGING_NEEDS, memory, mount_new};
 use super::protocol::Order;
-use super::system;
+use super::{stand_ins, system};
 
 const DEVICES: [&str; 6] = ["null", "zero", "full", "random", "urandom", "tty"];
 /// Runtimes size their thread pools by these.
@@ -70,10 +70,7 @@ pub(super) fn lay(order: &Order, marks: Marks) -> Result<Staged, String> {
         let overlay = Overlay { layer: format!("/stage/{number}"), processes: "/new/proc", marks };
         match (exposure, plan.writes) {
             (Exposure::Read, _) => expose(&source, &target, true),
-            (Exposure::Hidden, _) if !target.exists() => Ok(()),
-            (Exposure::Hidden, _) => {
-                expose(Path::new(if target.is_dir() { "/empty" } else { "/blank" }), &target, true)
-            }
+            (Exposure::Hidden, _) => stand_ins::for_place(&target).map_or(Ok(()), |name| expose(name, &target, true)),
             (Exposure::Cache, _) => {
                 overlay.mount(&source, &target).map(drop).or_else(|_| expose(&source, &target, true))
             }
@@ -103,8 +100,7 @@ fn step_aside() -> io::Result<()> {
     fs::create_dir("/tmp/old")?;
     pivot_root("/tmp", "/tmp/old")?;
     chdir("/")?;
-    fs::create_dir("/empty")?;
-    File::create("/blank")?;
+    stand_ins::make()?;
     memory("/new", None)
 }
 
