@@ -1,8 +1,11 @@
 //! What code in the jail cannot reach.
 
+use std::ffi::OsStr;
 use std::net::TcpListener;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixListener;
 use std::process::Stdio;
+use std::time::Duration;
 
 use super::{Desk, Tier, eventually};
 
@@ -75,6 +78,25 @@ fn the_hosts_listeners_and_unix_sockets_are_out_of_reach() {
 }
 
 #[test]
+fn sockets_that_come_and_go_stop_no_run_and_leave_nothing_behind() {
+    let desk = Desk::new();
+    let folders = ["~/data/input", "made/input"].map(|file| desk.write(file, "").with_file_name(""));
+    desk.policy("[sandbox]\nread = [\"~/data\"]\n");
+    let modes = || Tier::tested().modes().into_iter().cycle().take(6);
+    std::thread::scope(|scope| {
+        let runs = scope.spawn(|| modes().for_each(|mode| drop(desk.jail(&mode, "true").exits(0))));
+        for number in (0..).take_while(|_| !runs.is_finished()) {
+            let name = [b"caf\xe9", format!("{number}").as_bytes()].concat();
+            let paths = folders.each_ref().map(|folder| folder.join(OsStr::from_bytes(&name)));
+            let _sockets = paths.each_ref().map(|path| UnixListener::bind(path).unwrap());
+            std::thread::sleep(Duration::from_millis(10));
+            paths.iter().for_each(|path| std::fs::remove_file(path).unwrap());
+        }
+    });
+    assert_eq!(folders.map(|folder| folder.read_dir().unwrap().count()), [1, 1]);
+}
+
+#[test]
 fn the_system_is_read_only_and_the_program_has_no_privileges() {
     for desk in Desk::of_each_user() {
         let probe = "grep -E '^(Cap|NoNew|Seccomp:)' /proc/self/status; unshare --user true || echo no-namespace
@@ -109,7 +131,8 @@ fn no_child_outlives_the_run_or_a_killed_grantwall() {
         for tier in [Tier::tested().name(), "process"].into_iter().filter(|tier| *tier != "microvm") {
             let mark = format!("{}/{tier}", desk.root.display());
             let daemon = format!("setsid bash -c 'exec -a {mark} sleep 600' > /dev/null 2>&1 &");
-            desk.unreviewed(&["--isolation", tier], &format!("{daemon} sleep 0.2")).exits(0);
+            let until_started = format!("until grep -qz '^{mark}' /proc/$!/cmdline; do sleep 0.01; done");
+            desk.unreviewed(&["--isolation", tier], &format!("{daemon} {until_started}")).exits(0);
             assert!(!is_running(&mark), "{tier}");
 
             desk.write("probe.sh", format!("{daemon} sleep 600"));

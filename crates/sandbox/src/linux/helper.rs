@@ -1,11 +1,13 @@
 //! The inside of a sandbox: a fresh process with no secret in it, which builds the walls and then stands over the program.
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::io::ErrorKind;
 use std::net::{TcpListener, UdpSocket};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 use std::{fs, io, thread};
 
@@ -19,7 +21,7 @@ use nix::unistd::{ForkResult, Gid, Pid, Uid, getegid, geteuid};
 use super::mounts::{self, Staged};
 use super::overlay::Marks;
 use super::protocol::{self, Order, Report, START};
-use super::{confine, container, microvm, system};
+use super::{confine, container, host_sockets, microvm, system};
 
 pub(super) trait Step<T> {
     /// Names what was being done, as in "mount /usr".
@@ -58,14 +60,17 @@ pub fn helper() -> ExitCode {
             report(&control, ended.map(Some))
         }
         Isolation::Jail => {
+            let sockets = host_sockets::shown_by(&order.plan);
             let entered = enter_as((geteuid().as_raw(), getegid().as_raw()), namespaces);
             let entered = entered.map_err(|why| format!("{why}. `--isolation process` runs without the jail"));
-            in_first_process(control, entered, |control| jail(control, order, Marks::User))
+            in_first_process(control, entered, |control| jail(control, order, Marks::User, sockets?))
         }
         Isolation::Container => report(&control, container::serve(&control, order)),
         Isolation::MicroVm => {
             let user = order.plan.runtime.as_ref().map_or(0, |runtime| runtime.user);
-            in_first_process(control, enter_as((user, user), namespaces), |control| microvm::serve(control, order))
+            let sockets = host_sockets::shown_by(&order.plan);
+            let entered = enter_as((user, user), namespaces);
+            in_first_process(control, entered, |control| microvm::serve(control, order, sockets?))
         }
     }
 }
@@ -115,8 +120,13 @@ pub(super) fn write_maps(process: &str, inside: (u32, u32), (user, group): (Uid,
     maps.into_iter().try_for_each(|(file, text)| fs::write(format!("/proc/{process}/{file}"), text))
 }
 
-pub(super) fn jail(control: &UnixStream, order: Order, marks: Marks) -> Result<Report, String> {
-    let staged = mounts::lay(&order, marks)?;
+pub(super) fn jail(
+    control: &UnixStream,
+    order: Order,
+    marks: Marks,
+    sockets: BTreeSet<PathBuf>,
+) -> Result<Report, String> {
+    let staged = mounts::lay(&order, marks, sockets)?;
     mounts::enter()?;
     supervise_to_the_last(control, order, staged)
 }

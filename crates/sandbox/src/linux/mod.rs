@@ -11,7 +11,6 @@ mod overlay;
 mod own_code;
 mod protocol;
 mod seccomp;
-mod stand_ins;
 mod streams;
 mod system;
 
@@ -90,8 +89,6 @@ impl Sandbox {
         provisions: Provisions,
         streams: Option<Streams>,
     ) -> Result<(Self, Sockets), Error> {
-        let mut inside = (**plan).clone();
-        host_sockets::hide(&mut inside)?;
         let (mut scratch, mut engine_env) = (None, Vec::new());
         if let Some(Runtime { starter: Starter::Container { engine, .. }, program, runs, .. }) = &plan.runtime {
             engine_env
@@ -120,7 +117,7 @@ impl Sandbox {
         protocol::send(
             &sandbox.control,
             &Order {
-                plan: inside,
+                plan: (**plan).clone(),
                 provisions,
                 terminal: streams.as_ref().and_then(Streams::terminal_descriptor),
                 folder,

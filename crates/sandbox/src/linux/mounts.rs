@@ -1,5 +1,6 @@
 //! The jail's file system. It is put together under `/new`, with the host's under `/old`, and then entered.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io;
 use std::os::fd::OwnedFd;
@@ -13,7 +14,7 @@ use nix::unistd::{chdir, pivot_root};
 use super::helper::Step;
 use super::overlay::{Marks, Overlay, STAGING_NEEDS, memory, mount_new};
 use super::protocol::Order;
-use super::{stand_ins, system};
+use super::{host_sockets, system};
 
 const DEVICES: [&str; 6] = ["null", "zero", "full", "random", "urandom", "tty"];
 /// Runtimes size their thread pools by these.
@@ -51,7 +52,7 @@ pub(super) fn expose(source: &Path, target: &Path, read_only: bool) -> io::Resul
 /// The staged folders, and for each a descriptor of its view and one of its upper folder.
 pub(super) type Staged = (Vec<PathBuf>, Vec<OwnedFd>);
 
-pub(super) fn lay(order: &Order, marks: Marks) -> Result<Staged, String> {
+pub(super) fn lay(order: &Order, marks: Marks, sockets: BTreeSet<PathBuf>) -> Result<Staged, String> {
     let plan = &order.plan;
     // A file of the system may be a link that leads out of it, as /etc/resolv.conf often is.
     let files = plan.files.iter().chain(&order.provisions.files);
@@ -70,7 +71,10 @@ pub(super) fn lay(order: &Order, marks: Marks) -> Result<Staged, String> {
         let overlay = Overlay { layer: format!("/stage/{number}"), processes: "/new/proc", marks };
         match (exposure, plan.writes) {
             (Exposure::Read, _) => expose(&source, &target, true),
-            (Exposure::Hidden, _) => stand_ins::for_place(&target).map_or(Ok(()), |name| expose(name, &target, true)),
+            (Exposure::Hidden, _) if !target.exists() => Ok(()),
+            (Exposure::Hidden, _) => {
+                expose(Path::new(if target.is_dir() { "/empty" } else { "/blank" }), &target, true)
+            }
             (Exposure::Cache, _) => {
                 overlay.mount(&source, &target).map(drop).or_else(|_| expose(&source, &target, true))
             }
@@ -85,6 +89,7 @@ pub(super) fn lay(order: &Order, marks: Marks) -> Result<Staged, String> {
         }
         .step(format_args!("mount {}", path.display()))?;
     }
+    host_sockets::cover(sockets.into_iter().map(new))?;
     for (number, (path, text)) in files.into_iter().enumerate() {
         lay_file(plan, &path, text, number).step(format_args!("provide {}", path.display()))?;
     }
@@ -100,7 +105,8 @@ fn step_aside() -> io::Result<()> {
     fs::create_dir("/tmp/old")?;
     pivot_root("/tmp", "/tmp/old")?;
     chdir("/")?;
-    stand_ins::make()?;
+    fs::create_dir("/empty")?;
+    File::create("/blank")?;
     memory("/new", None)
 }
 

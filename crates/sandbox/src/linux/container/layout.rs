@@ -12,11 +12,11 @@ use super::copy::Copy;
 use super::{INSIDE, SOCKET, SOCKET_INSIDE};
 use crate::platform::confine::scratch_folders;
 use crate::platform::helper::Step;
+use crate::platform::host_sockets;
 use crate::platform::mounts::expose;
 use crate::platform::overlay::{Marks, Overlay, STAGING_NEEDS, memory};
 use crate::platform::own_code::own_code;
 use crate::platform::protocol::Order;
-use crate::platform::stand_ins;
 
 pub(super) const ROOT: &str = "root";
 const ENGINES_OWN: [&str; 3] = ["/proc", "/sys", "/dev"];
@@ -63,17 +63,20 @@ impl Layout {
             write_for_all(&source, text).step(format_args!("provide {}", path.display()))?;
             layout.mounts.extend(plan.exposure(path).is_none().then(|| (path.clone(), bind(&source, false))));
         }
-        stand_ins::make().step("hide a place")?;
-        if engine != Engine::Docker {
+        fs::create_dir("empty").and_then(|()| write_for_all(Path::new("blank"), "")).step("hide a place")?;
+        let sockets = host_sockets::shown_by(plan)?;
+        if engine == Engine::Docker {
+            // Its daemon sees none of the helper's mounts.
+            host_sockets::make_dead_one()?;
+            layout.mounts.extend(sockets.into_iter().map(|path| (path, bind(Path::new(host_sockets::DEAD), false))));
+        } else {
+            host_sockets::cover(sockets)?;
             memory("stage", plan.limits.staged_bytes).step("mount its staged writes")?;
         }
         for (number, (path, exposure)) in plan.places.iter().enumerate() {
             let mount = match exposure {
                 Exposure::Read | Exposure::Cache => bind(path, false),
-                Exposure::Hidden => match stand_ins::for_place(path) {
-                    Some(name) => bind(name, false),
-                    None => continue,
-                },
+                Exposure::Hidden => bind(Path::new(if path.is_dir() { "empty" } else { "blank" }), false),
                 Exposure::Write if plan.writes == Writes::Direct => bind(path, true),
                 Exposure::Write => {
                     let view = folder.join(format!("view{number}"));

@@ -122,7 +122,9 @@ fn build_jail(
         protocol::set_streams(streams).and_then(|()| Ok(unshare(CloneFlags::CLONE_NEWNS | CloneFlags::CLONE_NEWIPC)?));
     let entered =
         entered.and_then(|()| system::keep_descriptors_in()).and_then(|()| system::become_keeping_capabilities(user));
-    entered.step("become the run's user").and_then(|()| helper::jail(control, order, Marks::Trusted))
+    entered
+        .step("become the run's user")
+        .and_then(|()| helper::jail(control, order, Marks::Trusted, Default::default()))
 }
 
 fn serve(channel: Arc<Channel>, mut heard: BufReader<File>) -> io::Result<()> {

@@ -11,10 +11,12 @@ mod qemu;
 mod saved;
 mod transfer;
 
+use std::collections::BTreeSet;
 use std::io::{self, BufReader, Read};
 use std::net::{SocketAddr, TcpStream, UdpSocket};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
@@ -47,11 +49,11 @@ fn around_qemu(plan: &Plan, runtime: &Runtime) -> Order {
     Order { plan, provisions: Provisions::default(), terminal: None, folder: None, engine_env: Vec::new() }
 }
 
-pub(super) fn serve(control: &UnixStream, order: Order) -> Result<Report, String> {
+pub(super) fn serve(control: &UnixStream, order: Order, sockets: BTreeSet<PathBuf>) -> Result<Report, String> {
     let runtime = order.plan.runtime.clone().ok_or("the plan names no microVM")?;
     let machine = Machine::gather(&order.plan, &runtime).step("read the prepared kernel and its modules")?;
     let mut jail = around_qemu(&order.plan, &runtime);
-    let (stages, mut descriptors) = mounts::lay(&jail, Marks::User)?;
+    let (stages, mut descriptors) = mounts::lay(&jail, Marks::User, sockets)?;
     let archive = machine.lay(&order.plan).step("lay out the microVM")?;
     mounts::enter()?;
     descriptors.extend(helper::open_sockets(&order)?);
