@@ -95,8 +95,11 @@ impl Changes {
             Command::Diff { id } => {
                 let set = named_or_latest(&shelf, id, |_| true)?;
                 let mut json = to_json(&set);
-                json["changes"] =
-                    set.changes.iter().map(|change| json!({"operation": change.verb(), "path": change.path})).collect();
+                json["changes"] = set
+                    .changes
+                    .iter()
+                    .map(|change| json!({"operation": change.verb(), "path": change.path.to_string_lossy()}))
+                    .collect();
                 return output.show(json, || diff(&set));
             }
             Command::Apply { id } => {

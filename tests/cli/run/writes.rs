@@ -34,6 +34,17 @@ fn staged_writes_land_as_direct_ones_would_and_can_be_undone() {
 }
 
 #[test]
+fn names_that_are_not_utf8_land_and_are_checked_like_any_other() {
+    let desk = Desk::new();
+    desk.unreviewed(&[], r"mkdir $'caf\xe9'; echo old > $'caf\xe9/\xff'; ln -s $'caf\xe9/\xff' link").exits(0);
+    assert_eq!(desk.read("link"), "old\n");
+    assert!(desk.json(&["changes", "diff"]).to_string().contains("caf\u{fffd}/\u{fffd}"));
+    desk.unreviewed(&[], r"echo {} > $'caf\xe9/.mcp.json'").exits(126).says(".mcp.json");
+    desk.run(&["changes", "undo"]).exits(0);
+    assert_eq!(desk.outside("ls"), "");
+}
+
+#[test]
 fn a_set_that_fails_a_check_lands_not_at_all() {
     let token = format!("ghp_{}", "k3Jq8Zx1Vb7Nm2Lp9Rt4Yw6Hs5Df0GcUa8Ei");
     for (policy, script, fault) in [

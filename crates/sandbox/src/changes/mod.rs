@@ -1,5 +1,6 @@
 //! A run's writes as a change set: collected from the overlay, kept on a shelf, landed, and undone.
 
+pub(crate) mod any_path;
 mod collect;
 mod landing;
 mod shelf;
@@ -15,6 +16,7 @@ pub use shelf::{ChangeSet, Error, Shelf, State};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Change {
+    #[serde(with = "any_path")]
     pub path: PathBuf,
     pub before: Option<Node>,
     pub after: Option<Node>,
@@ -28,9 +30,18 @@ pub struct Change {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Node {
-    File { mode: u32, size: u64, modified: (i64, i64) },
-    Folder { mode: u32 },
-    Link { target: PathBuf },
+    File {
+        mode: u32,
+        size: u64,
+        modified: (i64, i64),
+    },
+    Folder {
+        mode: u32,
+    },
+    Link {
+        #[serde(with = "any_path")]
+        target: PathBuf,
+    },
 }
 
 impl Node {

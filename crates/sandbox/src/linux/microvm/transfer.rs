@@ -12,7 +12,7 @@ use nix::sys::time::TimeSpec;
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
-use crate::changes::{COPIED, Node};
+use crate::changes::{COPIED, Node, any_path};
 use crate::platform::system::{has_attribute, set_attribute};
 
 const MOST_LINE_BYTES: u64 = 64 << 10;
@@ -21,6 +21,7 @@ const MOST_LINE_BYTES: u64 = 64 << 10;
 #[derive(Serialize, Deserialize)]
 struct Entry {
     stage: usize,
+    #[serde(with = "any_path")]
     path: PathBuf,
     /// `None` removes what is there.
     node: Option<Node>,
